@@ -25,10 +25,10 @@ from regpipe.comparisons.shared.grouping import (
     require_several,
 )
 from regpipe.errors import SpecError, counted
+from regpipe.language.parser import shown
 from regpipe.language.vectors import Floats, Mask, Table, Vector
 from regpipe.models.fitted import Workspace
 from regpipe.models.inference import f_test
-from regpipe.models.sampling import shown
 from regpipe.spec.comparisons import Balance
 
 Rows = list[dict[str, Any]]

@@ -17,9 +17,9 @@ from regpipe.comparisons.shared.grouping import (
     read_vector,
 )
 from regpipe.errors import SpecError, counted, listing
+from regpipe.language.parser import shown
 from regpipe.language.vectors import Mask, Table, Vector
 from regpipe.models.fitted import Workspace
-from regpipe.models.sampling import shown
 from regpipe.spec.comparisons import Did
 
 

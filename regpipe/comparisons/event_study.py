@@ -15,13 +15,13 @@ from regpipe.comparisons.shared.predictor import combination_errors, joint_test
 from regpipe.errors import SpecError, counted, listing
 from regpipe.language.coercion import group_codes
 from regpipe.language.notices import notify
+from regpipe.language.parser import shown
 from regpipe.language.syntax import quote_name
 from regpipe.language.vectors import Floats, Mask, Table, Vector
 from regpipe.models.fit import Estimate
 from regpipe.models.fitted import FittedModel, Workspace
 from regpipe.models.fitting import Fitter
 from regpipe.models.inference import estimate_row
-from regpipe.models.sampling import shown
 from regpipe.spec.analysis import Estimation, Model, Vcov
 from regpipe.spec.comparisons import EventStudy
 

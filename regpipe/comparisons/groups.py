@@ -20,10 +20,10 @@ from regpipe.comparisons.shared.grouping import (
     read_vector,
     require_several,
 )
+from regpipe.language.parser import shown
 from regpipe.language.vectors import Floats
 from regpipe.models.fitted import Workspace
 from regpipe.models.inference import chi2_test, estimate_row, f_test
-from regpipe.models.sampling import shown
 from regpipe.spec.comparisons import Groups
 
 

@@ -15,11 +15,10 @@ from regpipe.comparisons.shared.submodels import Submodel, problem_of, refit
 from regpipe.errors import SpecError
 from regpipe.language.coercion import sort_levels
 from regpipe.language.formula import Terms, expand, parse_formula, terms_text
-from regpipe.language.parser import parse
+from regpipe.language.parser import parse, shown
 from regpipe.models.design import Variables
 from regpipe.models.fitted import FittedModel, Workspace
 from regpipe.models.problem import build_regressors
-from regpipe.models.sampling import shown
 from regpipe.spec.comparisons import Stepwise
 
 MAX_TERMS = 100

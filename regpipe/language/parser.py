@@ -19,6 +19,7 @@ from regpipe.language.syntax import (
     Text,
     Unary,
     children,
+    display,
 )
 from regpipe.language.tokens import Token, syntax_error, tokenize
 
@@ -81,6 +82,11 @@ def parse(text: str) -> Node:
     if len(text) > MAX_DEPTH and _depth(node) > MAX_DEPTH:
         raise SpecError(_TOO_DEEP)
     return node
+
+
+def shown(text: str) -> str:
+    """Return an expression as reports show it, without backticks."""
+    return display(parse(text))
 
 
 def _depth(node: Node) -> int:

@@ -78,15 +78,15 @@ class Absorber:
 
     def _sweep(self, column: Floats) -> Floats:
         means = self._largest.sums(column if self.weights is None else column * self.weights) / self._totals
-        spread = means.take(self._largest.codes)
+        spread = means[self._largest.codes]
         return np.subtract(column, spread, out=spread)
 
     def _spread(self, values: Floats) -> Floats:
         """Give each row the sum of its levels' values, which are listed effect after effect."""
-        total = values.take(self._others[0].codes)
+        total = values[self._others[0].codes]
         start = self._others[0].count
         for effect in self._others[1:]:
-            total += values[start:].take(effect.codes)
+            total += values[start:][effect.codes]
             start += effect.count
         return total
 

@@ -37,7 +37,8 @@ class Decomposition:
     def solve(self, response: Floats) -> "LeastSquares":
         weighted = self.weigh(response)
         effects = weighted @ self.basis
-        remainder = weighted - self.basis @ effects
+        remainder = self.basis.dot(effects)  # `@` is four times as slow with one column
+        np.subtract(weighted, remainder, out=remainder)
         coefficients = np.full(self.n_columns, np.nan)
         coefficients[self.kept] = np.linalg.solve(self.triangle, effects)
         residuals = remainder if self.root_weights is None else remainder / self.root_weights

@@ -6,11 +6,11 @@ import numpy as np
 
 from regpipe.errors import SpecError, counted, listing
 from regpipe.language.coercion import as_factor, as_numbers
+from regpipe.language.parser import shown
 from regpipe.language.vectors import Floats, Vector
 from regpipe.models.design import Variables
 from regpipe.models.families import FAMILIES
 from regpipe.models.sample import Sample
-from regpipe.models.sampling import shown
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 import xxhash
 
 from regpipe.data.info import FlowStep
+from regpipe.language.syntax import quote_name
 from regpipe.language.tables import column, row_names
 from regpipe.language.vectors import Floats, Indexes, Mask, Table, Vector
 from regpipe.models.absorbing import Absorber
@@ -69,6 +70,8 @@ class Sample:
 
     def groups(self, name: str) -> Groups:
         """Group the rows by a column."""
+        if name in self.effects and name == quote_name(name):  # an odd name could spell an expression, as a^b does
+            return self.effects[name]
         return self._groups.get(name, lambda: Groups.of([self.select(column(self.table, name))]))
 
     def naming(self, chosen: Mask) -> str:

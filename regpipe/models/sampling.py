@@ -11,10 +11,10 @@ from regpipe.errors import SpecError, counted, within
 from regpipe.language.coercion import as_numbers
 from regpipe.language.evaluation import evaluate_mask
 from regpipe.language.formula import Expanded
-from regpipe.language.parser import parse
-from regpipe.language.syntax import Name, deparse, display
+from regpipe.language.parser import shown
+from regpipe.language.syntax import Name, deparse
 from regpipe.language.tables import column
-from regpipe.language.vectors import Floats, Mask, Table
+from regpipe.language.vectors import Floats, Mask, Table, Vector
 from regpipe.models.caching import Cache, capacity_for
 from regpipe.models.design import Variables
 from regpipe.models.groups import Groups
@@ -150,23 +150,17 @@ class Sampler:
         if not criteria.absorbed:
             return {}
         rows = np.flatnonzero(ledger.kept)
-        effects = {
-            "^".join(map(shown, texts)): Groups.of([self.variables.vector(text).take(rows) for text in texts])
-            for texts in criteria.absorbed
-        }
-        nonzero = None
-        if criteria.count_outcome:
-            nonzero = (
-                as_numbers(self.variables.vector(criteria.count_outcome), shown(criteria.count_outcome))[rows] != 0
-            )
+
+        def kept(text: str) -> Vector:
+            vector = self.variables.vector(text)
+            return vector if len(rows) == len(vector) else vector.take(rows)
+
+        effects = {"^".join(map(shown, texts)): Groups.of(list(map(kept, texts))) for texts in criteria.absorbed}
+        outcome = criteria.count_outcome
+        nonzero = as_numbers(kept(outcome), shown(outcome)) != 0 if outcome else None
         zeros, singletons = perfectly_fitted(list(effects.values()), None if counts is None else counts[rows], nonzero)
         for lost, reason in (zeros, "absorbed levels whose outcome is always zero"), (singletons, "singletons"):
             ledger.kept[rows[lost]] = False
             ledger.record(reason)
         used = ~(zeros | singletons)
         return effects if used.all() else {name: effect.take(used) for name, effect in effects.items()}
-
-
-def shown(text: str) -> str:
-    """Return an expression as reports show it, without backticks."""
-    return display(parse(text))

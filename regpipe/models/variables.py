@@ -12,7 +12,7 @@ from regpipe.language.coercion import as_factor, as_numbers, drop_unused_levels,
 from regpipe.language.evaluation import Evaluated, Params, evaluate_variable
 from regpipe.language.names import matching_name
 from regpipe.language.notices import collect_notices, notify
-from regpipe.language.parser import parse
+from regpipe.language.parser import parse, shown
 from regpipe.language.syntax import columns_in, display
 from regpipe.language.vectors import Floats, Indexes, Mask, Table, Vector
 from regpipe.models.fit import Coefficient, Part, Variable
@@ -90,7 +90,7 @@ class Variables:
     def vector(self, text: str) -> Vector:
         values = self._evaluate(text).values
         if not isinstance(values, Vector):
-            raise SpecError(f"{display(parse(text))} gives several columns, so it can only be a predictor.")
+            raise SpecError(f"{shown(text)} gives several columns, so it can only be a predictor.")
         return values
 
     def missing(self, text: str) -> Mask:

@@ -9,8 +9,8 @@ from typing import Any
 
 from regpipe.comparisons.outcome import Outcome
 from regpipe.errors import SpecError, UnknownNameError, hint, listing, within
-from regpipe.language.parser import parse
-from regpipe.language.syntax import display, quote_name
+from regpipe.language.parser import shown
+from regpipe.language.syntax import quote_name
 from regpipe.models.fit import Fit
 from regpipe.models.fitted import FittedModel, Workspace
 from regpipe.models.fitting import Fitter
@@ -86,7 +86,7 @@ def _term(typed: str, fit: Fit) -> str:
 def _canonical(term: str) -> str:
     """Spell the term's numbers as its name does: ``log(x + .050)`` as ``log(x + 0.05)``."""
     try:
-        return display(parse(term))
+        return shown(term)
     except SpecError:  # a name with a level, as region[West], is not an expression
         return term
 

@@ -8,9 +8,9 @@ from regpipe.comparisons.shared.predictor import Predictor
 from regpipe.errors import SpecError, listing
 from regpipe.language.coercion import as_texts
 from regpipe.language.evaluation import evaluate, evaluate_variable
+from regpipe.language.parser import shown
 from regpipe.language.vectors import Floats, Indexes, Table, Vector
 from regpipe.models.groups import Groups
-from regpipe.models.sampling import shown
 
 _MOST_ITERATIONS = 20_000
 _DETERMINED = 1e-6

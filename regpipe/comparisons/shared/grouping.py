@@ -7,9 +7,9 @@ import numpy as np
 from regpipe.errors import SpecError, counted, within
 from regpipe.language.coercion import as_factor, as_numbers
 from regpipe.language.evaluation import evaluate
+from regpipe.language.parser import shown
 from regpipe.language.vectors import Floats, Indexes, Mask, Table, Vector
 from regpipe.models.fitted import Workspace
-from regpipe.models.sampling import shown
 
 MAX_GROUPS = 200
 

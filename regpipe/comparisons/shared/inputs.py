@@ -11,11 +11,10 @@ from regpipe.errors import SpecError, hint
 from regpipe.language.coercion import as_factor
 from regpipe.language.evaluation import evaluate
 from regpipe.language.names import matching_name
-from regpipe.language.parser import parse
+from regpipe.language.parser import parse, shown
 from regpipe.language.syntax import Call, Name, columns_in
 from regpipe.language.vectors import Floats, Table, Vector
 from regpipe.models.fit import Variable
-from regpipe.models.sampling import shown
 
 _CATEGORICAL_CALLS = ("factor", "as.factor", "as.character")
 

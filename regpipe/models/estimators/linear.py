@@ -27,8 +27,9 @@ def linear_solution(problem: Problem, fit: LeastSquares, explained: float) -> So
     sample, decomposition = problem.sample, fit.decomposition
     df = sample.n - fit.rank - sample.n_absorbed()
     noise = ROUNDING * sum_of_squares(problem.outcome.values, sample.weights)
-    if len(sample.effects) > 1:
-        noise += ITERATING * _total_squares(problem)
+    total = _total_squares(problem) if sample.effects else None
+    if total is not None and len(sample.effects) > 1:
+        noise += ITERATING * total
     residuals, rss = fit.residuals, fit.rss
     if df <= 0:
         notify("saturated", "The model has a parameter for every row, so there are no standard errors or tests.")
@@ -50,7 +51,7 @@ def linear_solution(problem: Problem, fit: LeastSquares, explained: float) -> So
         residuals=decomposition.weigh(residuals),
         dispersion=rss / df if df > 0 else math.nan,
         df_residual=df,
-        stats=_r_squared(problem, explained, rss, df, noise) | _likelihood(problem, rss, df),
+        stats=_r_squared(problem, explained, total, rss, df, noise) | _likelihood(problem, rss, df),
     )
 
 
@@ -59,14 +60,19 @@ def _total_squares(problem: Problem) -> float:
     return sum_of_squares(response - weighted_mean(response, weights), weights)
 
 
-def _r_squared(problem: Problem, explained: float, rss: float, df: int, noise: float) -> dict[str, Any]:
-    """R² is about zero when the formula has no intercept, and leaves out an offset."""
+def _r_squared(
+    problem: Problem, explained: float, total: float | None, rss: float, df: int, noise: float
+) -> dict[str, Any]:
+    """R² is about zero when the formula has no intercept, and leaves out an offset.
+
+    `total` is the sum of squares before absorbing, where there are effects.
+    """
 
     def share(explained: float) -> float | None:
         return explained / (explained + rss) if explained + rss > noise else None
 
     sample = problem.sample
-    r2 = share(_total_squares(problem) - rss if sample.effects else explained)
+    r2 = share(explained if total is None else total - rss)
     centered = problem.regressors.has_intercept or bool(sample.effects)
     stats = {"r2": r2, "adj_r2": None if r2 is None or df <= 0 else 1 - (1 - r2) * ((sample.n - centered) / df)}
     return stats | {"within_r2": share(explained)} if sample.effects else stats

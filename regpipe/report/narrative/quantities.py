@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from regpipe.language.kinds import Derivation
 from regpipe.language.names import matching_name
-from regpipe.language.parser import parse
+from regpipe.language.parser import parse, shown
 from regpipe.language.syntax import Argument, Call, Chain, Name, Node, Number, calls, columns_in, display, ungrouped
 from regpipe.report.narrative.subject import Subject
 
@@ -91,7 +91,7 @@ def quantity_of(subject: Subject, text: str) -> Quantity:
         )
     if made := _derivation(subject, node):
         return _derived(subject, made)
-    name = label(display(parse(text)))
+    name = label(shown(text))
     column = subject.dataset.columns.get(node.name) if isinstance(node, Name) else None
     if column and column.kind == "date":
         return Quantity(name, f"1 day later in {name}", f"{name} is 1970-01-01", center=None)

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from regpipe.language.formula import parse_formula
-from regpipe.language.parser import parse
-from regpipe.language.syntax import Name, call, deparse, display, literal, quote_name
+from regpipe.language.parser import shown
+from regpipe.language.syntax import Name, call, deparse, literal, quote_name
 from regpipe.report.document import Code, Paragraph
 from regpipe.report.narrative.phrases import joined
 from regpipe.report.narrative.quantities import expression_of
@@ -129,7 +129,7 @@ def _extending(subject: Subject, **changes: str) -> dict[str, Any]:
 
 def _is_loggable(subject: Subject, text: str) -> bool:
     """Only a plain column qualifies, so that nobody is told to take the log of a log."""
-    return isinstance(expression_of(subject, text), Name) and display(parse(text)) in subject.fit.positive
+    return isinstance(expression_of(subject, text), Name) and shown(text) in subject.fit.positive
 
 
 def _has_loggable_outcome(subject: Subject) -> bool:
