@@ -174,7 +174,7 @@ def test_a_full_disk_keeps_the_last_results(study, monkeypatch, writer, room):
 def _flip_a_digit(path, rng):
     content = bytearray(path.read_bytes())
     digits = [index for index, byte in enumerate(content) if byte in b"12345678"]
-    content[rng.choice(digits)] += 1
+    content[rng.choice(digits or range(len(content)))] ^= 1
     path.write_bytes(content)
 
 

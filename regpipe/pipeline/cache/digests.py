@@ -6,8 +6,10 @@ from pathlib import Path
 
 import xxhash
 
+Bytes = bytes | memoryview
 
-def digest(content: bytes) -> str:
+
+def digest(content: Bytes) -> str:
     return xxhash.xxh3_128_hexdigest(content)
 
 

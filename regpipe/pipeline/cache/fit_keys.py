@@ -1,7 +1,6 @@
 """A fit's second key: the model and the content of just the columns that it uses."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 from regpipe.data.info import DatasetInfo
 from regpipe.language.formula import parse_formula
@@ -13,20 +12,16 @@ from regpipe.pipeline.plan.jobs import encode
 from regpipe.spec.analysis import Estimation
 
 
-@lru_cache(maxsize=1)
-def _respelt(formula: str) -> str:
-    return str(parse_formula(formula))
-
-
 def canonical(estimation: Estimation) -> Estimation:
     """Respell the formula and the subset in one way, so that their spacing causes no refit."""
     subset = estimation.subset and deparse(parse(estimation.subset))
-    return replace(estimation, formula=_respelt(estimation.formula), subset=subset)
+    return replace(estimation, formula=str(parse_formula(estimation.formula)), subset=subset)
 
 
 def fit_entry(estimation: Estimation, data: DatasetInfo, *, from_grid: bool, version: str) -> str:
+    """Name the entry for the fit of a `canonical` estimation."""
     used = [(name, data.columns[name].digest) for name in columns_used(estimation, list(data.columns))]
     # Diagnostics and warnings name rows by their id.
     row_names = data.id and data.columns[data.id].digest, data.restricted
-    key = digest_parts(version, digest(encode(canonical(estimation))), data.rows, used, row_names, from_grid)
+    key = digest_parts(version, digest(encode(estimation)), data.rows, used, row_names, from_grid)
     return f"models/{key[:2]}/{key}.json"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from regpipe.errors import RegpipeError
-from regpipe.pipeline.cache.digests import digest, digest_file
+from regpipe.pipeline.cache.digests import Bytes, digest, digest_file
 
 SCRATCH = ".regpipe-run"  # emptied by every run, so named as no folder of the user's is
 
@@ -57,11 +57,14 @@ class Store:
             Path(target).parent.mkdir(exist_ok=True, parents=True)
             temporary.replace(target)
 
+    def _write(self, name: str, content: Bytes) -> None:
+        with self.temporary() as path:
+            path.write_bytes(content)
+            self._move_in(path, name)
+
     def put(self, name: str, body: bytes, holds: Iterable[str] = ()) -> None:
         content = " ".join(holds).encode() + b"\n" + body
-        with self.temporary() as path:
-            path.write_bytes(digest(content).encode() + b"\n" + content)
-            self._move_in(path, name)
+        self._write(name, digest(content).encode() + b"\n" + content)
 
     def put_value(self, name: str, value: object, holds: Iterable[str] = ()) -> None:
         self.put(name, json.dumps(value).encode(), holds)
@@ -95,15 +98,14 @@ class Store:
         self._move_in(temporary, name)
         return name
 
-    def put_blob(self, content: bytes) -> str:
+    def put_blob(self, content: Bytes) -> str:
         name = f"blobs/{digest(content)}"
-        with self.temporary() as path:
-            path.write_bytes(content)
-            self._move_in(path, name)
+        if not self.is_sound(name):
+            self._write(name, content)
         return name
 
-    def put_files(self, name: str, files: Mapping[str, bytes], remarks: Mapping[str, object] | None = None) -> None:
-        """Store files to publish: the entry's `files` maps each one's relative path to its blob."""
+    def put_files(self, name: str, files: Mapping[str, Bytes], remarks: Mapping[str, object] | None = None) -> None:
+        """Store files that belong together: the entry's `files` maps each one's name to its blob."""
         blobs = {path: self.put_blob(content) for path, content in files.items()}
         self.put_value(name, {"files": blobs, **(remarks or {})}, blobs.values())
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from regpipe.errors import RegpipeError, SpecError, listing
 from regpipe.pipeline.cache.digests import digest_file
-from regpipe.pipeline.cache.fit_keys import fit_entry
+from regpipe.pipeline.cache.fit_keys import canonical, fit_entry
 from regpipe.pipeline.cache.store import Store
 from regpipe.pipeline.plan.jobs import Job, missing_jobs, recipe_entry
 from regpipe.pipeline.plan.plans import Planned, plan_from_cache
@@ -112,7 +112,7 @@ class _Explainer:
         data = None if batch.dataset in self._missing else dataset_info(self._store, batch.dataset)
         for model, estimation in batch.estimations.items():
             try:
-                entry = data and fit_entry(estimation, data, from_grid=batch.from_grid, version=job.version)
+                entry = data and fit_entry(canonical(estimation), data, from_grid=batch.from_grid, version=job.version)
             except SpecError as error:
                 yield model, "cannot fit", error.message
                 continue

@@ -1,11 +1,18 @@
-"""The job that fits a batch of models, reusing every fit that is stored under its content key."""
+"""The job that fits a batch of models, reusing every fit that is stored under its content key.
 
+Keys, fits and writes are each made for many models in a row. Taking turns, they push each other out of the
+processor's caches, and a grid takes a quarter longer.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 from pydantic_core import to_json
 
-from regpipe.errors import RegpipeError, SpecError, SpecErrors, within
+from regpipe.errors import SpecError, SpecErrors
 from regpipe.models.fit import Fit
 from regpipe.models.fitting import Fitter
 from regpipe.pipeline.cache.fit_keys import canonical, fit_entry
@@ -17,6 +24,8 @@ from regpipe.pipeline.tasks.stored import StoredBatch, dataset_info
 from regpipe.pipeline.tasks.workspace import load_table, put_observations
 from regpipe.spec.analysis import Estimation
 
+_SECONDS_BETWEEN_SAVES = 0.1  # bounds the fits held in memory, and those that an interrupted run loses
+
 
 class _FitSource:
     """Hands out fits on one dataset: from the cache where it has them, else newly made."""
@@ -24,22 +33,36 @@ class _FitSource:
     def __init__(self, recipe: FitBatch, job: Job, store: Store) -> None:
         self._recipe, self._version, self._store = recipe, job.version, store
         self._data = dataset_info(store, recipe.dataset)
+        self._unsaved: dict[str, tuple[Fit, list[str]]] = {}
+        self._last_saved = time.monotonic()
         self.made: list[str] = []
 
     @cached_property
     def _fitter(self) -> Fitter:
         return Fitter(load_table(self._store, self._recipe.dataset))
 
-    def obtain(self, estimation: Estimation) -> tuple[str, Fit]:
+    def keyed(self, written: Estimation) -> tuple[str, Estimation]:
+        estimation = canonical(written)
+        return fit_entry(estimation, self._data, from_grid=self._recipe.from_grid, version=self._version), estimation
+
+    def obtain(self, entry: str, estimation: Estimation) -> Fit:
         store, from_grid = self._store, self._recipe.from_grid
-        entry = fit_entry(estimation, self._data, from_grid=from_grid, version=self._version)
+        if entry in self._unsaved:
+            return self._unsaved[entry][0]
         found = store.get(entry)
         if found and all(map(store.is_sound, found.holds)):
-            return entry, decode(found.body, Fit)
-        fit, observations = self._fitter.fit(canonical(estimation), diagnose=not from_grid)
-        store.put(entry, encode(fit), [] if from_grid else [put_observations(store, observations)])
-        self.made.append(entry)
-        return entry, fit
+            return decode(found.body, Fit)
+        fit, observations = self._fitter.fit(estimation, diagnose=not from_grid)
+        self._unsaved[entry] = fit, [] if from_grid else [put_observations(store, entry, observations)]
+        if time.monotonic() - self._last_saved > _SECONDS_BETWEEN_SAVES:
+            self.save()
+        return fit
+
+    def save(self) -> None:
+        for entry, (fit, holds) in self._unsaved.items():
+            self._store.put(entry, encode(fit), holds)
+        self.made += self._unsaved
+        self._unsaved, self._last_saved = {}, time.monotonic()
 
 
 def _excerpt(fit: Fit) -> dict[str, Any]:
@@ -52,22 +75,30 @@ def _excerpt(fit: Fit) -> dict[str, Any]:
 
 def fit_batch(recipe: FitBatch, job: Job, store: Store) -> None:
     source = _FitSource(recipe, job, store)
-    entries: dict[str, str] = {}
+    keyed: dict[str, tuple[str, Estimation]] = {}
     excerpts: dict[str, dict[str, Any]] = {}
-    recorded: dict[str, str] = {}
-    fatal: list[RegpipeError] = []
+    errors: dict[str, SpecError] = {}
     for model, estimation in recipe.estimations.items():
-        try:
-            with within("models", model):
-                entries[model], fit = source.obtain(estimation)
-            excerpts[model] = _excerpt(fit)
-        except SpecError as error:
-            if recipe.tolerates(error):
-                recorded[model] = error.message
-            else:
-                fatal.append(error)
+        with _noting(errors, model):
+            keyed[model] = source.keyed(estimation)
+    for model, (entry, estimation) in keyed.items():
+        with _noting(errors, model):
+            excerpts[model] = _excerpt(source.obtain(entry, estimation))
+    source.save()
+    entries = {model: keyed[model][0] for model in excerpts}
     record_fits(store, job.name, entries, source.made)
-    if fatal:
+    failed = {model: errors[model] for model in recipe.estimations if model in errors}
+    if fatal := [error for error in failed.values() if not recipe.tolerates(error)]:
         raise SpecErrors(fatal)
     blob = store.put_blob(to_json(excerpts, inf_nan_mode="null"))
-    store.put(job.name, encode(StoredBatch(entries, recorded, blob)), [blob, *entries.values()])
+    batch = StoredBatch(entries, {model: error.message for model, error in failed.items()}, blob)
+    store.put(job.name, encode(batch), [blob, *entries.values()])
+
+
+@contextmanager
+def _noting(errors: dict[str, SpecError], model: str) -> Iterator[None]:
+    try:
+        yield
+    except SpecError as error:
+        error.position = ("models", model, *error.position)
+        errors[model] = error.with_traceback(None)  # whose frames hold the model's arrays

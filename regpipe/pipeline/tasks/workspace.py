@@ -30,17 +30,22 @@ def load_table(store: Store, job: str) -> Table:
     return replace(table, id=info.id, restricted=info.restricted)
 
 
-def put_observations(store: Store, observations: Observations) -> str:
-    with store.temporary() as path:
-        with path.open("wb") as file:
-            np.savez(file, **{name: array for name, array in vars(observations).items() if array is not None})
-        return store.adopt_blob(path)
+def put_observations(store: Store, fit: str, observations: Observations) -> str:
+    """Store each array as a blob of its own, since models often have the same rows and response."""
+    arrays = {name: array for name, array in vars(observations).items() if array is not None}
+    entry = f"{fit.removesuffix('.json')}.rows.json"
+    store.put_files(entry, {name: np.ascontiguousarray(array, _dtype(name)).data for name, array in arrays.items()})
+    return entry
+
+
+def _dtype(name: str) -> str:
+    return "<i8" if name == "rows" else "<f8"
 
 
 def _observations(store: Store, entry: str, model: Model, table: Table) -> Observations:
     if held := store.require(entry).holds:
-        with np.load(store.root / held[0], allow_pickle=False) as arrays:
-            return Observations(**arrays)
+        blobs = store.require(held[0]).value["files"]
+        return Observations(**{name: np.fromfile(store.root / blob, _dtype(name)) for name, blob in blobs.items()})
     # A grid's rows would take far more room than working out those of the few models that need them.
     from regpipe.models.fitting import Fitter
 
