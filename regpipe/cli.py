@@ -15,7 +15,7 @@ import click
 
 from regpipe._version import __version__
 from regpipe.errors import RegpipeError, SpecError, counted
-from regpipe.pipeline.execution.launching import collect_garbage_rarely
+from regpipe.pipeline.execution.environment import collect_garbage_rarely
 from regpipe.pipeline.progress import Progress, console_progress
 from regpipe.pipeline.runs import running, watching
 from regpipe.pipeline.runs.closing import print_errors, print_run

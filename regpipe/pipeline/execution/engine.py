@@ -1,6 +1,7 @@
 """The child process that runs Snakemake on the agenda in the cache.
 
-It imports Snakemake at once, while the front process may still be planning, and takes its order from standard input.
+It starts a worker and imports Snakemake at once, while the front process may still be planning, and takes its order
+from standard input.
 """
 
 import json
@@ -14,9 +15,11 @@ from contextlib import closing
 from pathlib import Path
 
 from regpipe.pipeline.cache.store import Store
-from regpipe.pipeline.execution.launching import ENGINE_LOG, Order, collect_garbage_rarely
-from regpipe.pipeline.execution.pool import confined_environment, shared_pool
+from regpipe.pipeline.execution.environment import ENGINE_LOG, collect_garbage_rarely, confine_to, print_to_log
+from regpipe.pipeline.execution.launching import Order
+from regpipe.pipeline.execution.pool import shared_pool
 from regpipe.pipeline.execution.run_state import Pending, load_agenda
+from regpipe.pipeline.execution.worker_process import WorkerProcess
 
 
 def _width(agenda: dict[str, Pending]) -> int:
@@ -27,21 +30,19 @@ def _width(agenda: dict[str, Pending]) -> int:
     return max(Counter(depths.values()).values())
 
 
-def _take_order() -> Order:
-    """Move into the cache, and start the workers, whose imports then overlap Snakemake's."""
+def _take_order(started: WorkerProcess) -> Order:
+    """Move into the cache, and tell the workers what to import while Snakemake starts."""
     if not (line := sys.stdin.readline()):
+        started.abandon()
         os._exit(0)  # there is nothing to do
     order = Order(**json.loads(line))
     store = Store(Path(order.cache))
-    os.chdir(store.root)
-    os.environ.update(confined_environment(store))
-    log = os.open(ENGINE_LOG, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
+    confine_to(store)
+    (store.root / ENGINE_LOG).unlink(missing_ok=True)
+    print_to_log(store, 1, 2)
     agenda = load_agenda(store)
     tasks = list(dict.fromkeys(pending.task for pending in agenda.values()))
-    for _ in range(min(order.cores, _width(agenda))):
-        shared_pool(store.root).warm(tasks)
+    shared_pool(store.root).warm(started, min(order.cores, _width(agenda)), tasks)
     return order
 
 
@@ -57,7 +58,7 @@ def main() -> None:
     collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it as ignored
     listener = ThreadPoolExecutor(1)
-    ordered = listener.submit(_take_order)
+    ordered = listener.submit(_take_order, WorkerProcess(os.cpu_count() or 1))
     listener.submit(_stop_with_parent, ordered)
     try:
         from regpipe.pipeline.execution import workflow  # imports Snakemake, while the order is on its way

@@ -1,6 +1,5 @@
 """Starting the engine from the front process, and following its progress."""
 
-import gc
 import json
 import subprocess
 import sys
@@ -13,7 +12,6 @@ from regpipe.pipeline.cache.store import Store
 from regpipe.pipeline.progress import Progress
 from regpipe.pipeline.settings import Settings
 
-ENGINE_LOG = "engine.log"
 _SECONDS_TO_STOP = 30
 
 
@@ -22,11 +20,6 @@ class Order:
     cache: str
     cores: int
     profile: str | None
-
-
-def collect_garbage_rarely() -> None:
-    """For regpipe's own processes. Imports and grids make many objects that stay, so collecting is mostly in vain."""
-    gc.set_threshold(100_000)
 
 
 def _checked_profile(settings: Settings) -> str | None:

@@ -1,11 +1,6 @@
 """Warm workers for Snakemake's job threads. A worker that dies fails only its own job, and is replaced."""
 
-import getpass
-import os
-import subprocess
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -13,76 +8,41 @@ from queue import Empty, SimpleQueue
 from regpipe.errors import RegpipeError
 from regpipe.pipeline.cache.store import Store
 from regpipe.pipeline.execution.run_state import record_failure
-
-# With more threads, BLAS would sum in another order and the last digits would depend on the core count.
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
-# Figures use matplotlib's own font, and listing the machine's fonts for a new cache can take ten seconds.
-_OWN_FONTS = {"MPL_IGNORE_SYSTEM_FONTS": "1"}
-# glibc would hand each freed array back to the system, and the next model would fault its pages in again.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
-_FIXED = _ONE_THREAD | _OWN_FONTS | _KEEP_MEMORY
-
-
-def _user_name() -> str:
-    """Snakemake needs one, and a container's uid may have none."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "regpipe"
-
-
-def confined_environment(store: Store) -> dict[str, str]:
-    """The environment for child processes, in which libraries write only inside the cache."""
-    home = store.root / "home"
-    places = {"XDG_CACHE_HOME": home, "MPLCONFIGDIR": home / "matplotlib", "TMPDIR": store.scratch}
-    return {"USER": _user_name(), **os.environ, **_FIXED, **{name: str(path) for name, path in places.items()}}
+from regpipe.pipeline.execution.worker_process import Briefing, Worker, WorkerProcess
 
 
 class Pool:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._idle: SimpleQueue[subprocess.Popen[str]] = SimpleQueue()
+        self._idle: SimpleQueue[Worker] = SimpleQueue()
 
-    def _start(self, likely_tasks: Sequence[str] = ()) -> "subprocess.Popen[str]":
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "regpipe.pipeline.execution.worker",
-            str(self._store.root),
-            *likely_tasks,
-        ]
-        environment = confined_environment(self._store)
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment)
-
-    def warm(self, likely_tasks: Sequence[str]) -> None:
-        """Start a worker that imports these tasks' libraries while it waits."""
-        self._idle.put(self._start(likely_tasks))
+    def warm(self, started: WorkerProcess, count: int, likely_tasks: Sequence[str]) -> None:
+        """Add workers that import these tasks' libraries while they wait: from the started process, then new ones."""
+        briefing = Briefing(str(self._store.root), min(count, started.capacity), likely_tasks, logs=True)
+        for worker in started.employ(briefing):
+            self._idle.put(worker)
+        if more := count - briefing.workers:
+            self.warm(WorkerProcess(more), more, likely_tasks)
 
     def perform(self, job: str) -> bool:
         try:
             worker = self._idle.get_nowait()
         except Empty:
-            worker = self._start()
-        assert worker.stdin
-        assert worker.stdout
-        answer = ""
-        with suppress(BrokenPipeError):
-            print(job, file=worker.stdin, flush=True)
-            answer = worker.stdout.readline().strip()
-        if answer:
+            (worker,) = WorkerProcess().employ(Briefing(str(self._store.root)))
+        if answer := worker.ask(job):
             self._idle.put(worker)
         else:
-            message = f"a worker process died (status {worker.wait()}), perhaps for lack of memory. Run again."
+            worker.dismiss()
+            status = "" if (code := worker.wait()) is None else f" (status {code})"
+            message = f"a worker process died{status}, perhaps for lack of memory. Run again."
             record_failure(self._store, job, RegpipeError(message))
         return answer == "done"
 
     def close(self) -> None:
-        while not self._idle.empty():
-            worker = self._idle.get()
-            worker.kill()
+        workers = [self._idle.get() for _ in range(self._idle.qsize())]
+        for worker in workers:
+            worker.dismiss()
+        for worker in workers:
             worker.wait()
 
 

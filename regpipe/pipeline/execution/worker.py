@@ -1,10 +1,12 @@
 """A worker process: it reads the names of jobs line by line, performs each, and answers with a line."""
 
+import json
 import os
 import sys
 import threading
 import traceback
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
@@ -13,8 +15,10 @@ from types import ModuleType
 from regpipe.errors import RegpipeError
 from regpipe.pipeline.cache.store import Store
 from regpipe.pipeline.cache.versions import code_version
-from regpipe.pipeline.execution.launching import collect_garbage_rarely
+from regpipe.pipeline.execution.environment import collect_garbage_rarely, confine_to, print_to_log
+from regpipe.pipeline.execution.forking import Pipes, close_all, fork_for, has_order
 from regpipe.pipeline.execution.run_state import record_failure
+from regpipe.pipeline.execution.worker_process import Briefing
 from regpipe.pipeline.plan.jobs import Job
 
 
@@ -49,28 +53,51 @@ def perform(store: Store, name: str) -> bool:
     return False
 
 
-def _listen(orders: "SimpleQueue[str]", source: int) -> None:
+def _listen(orders: "SimpleQueue[str]", source: int, children: list[int]) -> None:
     with os.fdopen(source) as lines:
         for line in lines:
             orders.put(line.strip())
-    os._exit(0)  # the engine is gone, so stop even in the middle of a job
+    for child in children:  # they are dismissed too; a container may have no process to reap them
+        with suppress(ChildProcessError):
+            os.waitpid(child, 0)
+    os._exit(0)  # the engine is done or gone, so stop even in the middle of a job
 
 
-def main(cache: str, *likely_tasks: str) -> None:
-    collect_garbage_rarely()
+def _import_while(is_idle: Callable[[], bool], tasks: list[str]) -> None:
+    while tasks and is_idle():
+        # The job that needs a broken library will report it.
+        with suppress(Exception), redirect_stdout(sys.stderr):
+            _task_module(tasks.pop(0))
+
+
+def _serve(store: Store, to_import: list[str], children: list[int]) -> None:
     # The standard streams are put aside, so that a user's `python` step can print without harm.
     source, answers = os.dup(0), os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     orders: SimpleQueue[str] = SimpleQueue()
-    threading.Thread(target=_listen, args=(orders, source), daemon=True).start()
-    store, to_import = Store(Path(cache)), list(likely_tasks)
+    threading.Thread(target=_listen, args=(orders, source, children), daemon=True).start()
     while True:
-        while to_import and orders.empty():
-            with suppress(Exception):  # the job that needs a broken library will report it
-                _task_module(to_import.pop(0))
+        _import_while(orders.empty, to_import)
         print("done" if perform(store, orders.get()) else "failed", file=answers)
 
 
+def main(offered: list[Pipes]) -> None:
+    collect_garbage_rarely()
+    with open(0, "rb", buffering=0, closefd=False) as unbuffered:  # so that no order is read along with it
+        if not (line := unbuffered.readline()):
+            return
+    briefing = Briefing(**json.loads(line))
+    store, to_import = Store(Path(briefing.cache)), list(briefing.likely_tasks)
+    confine_to(store)
+    if briefing.logs:
+        print_to_log(store, 2)
+    others = offered[: briefing.workers - 1]
+    close_all(offered[len(others) :])
+    if others:
+        _import_while(lambda: not has_order(others), to_import)
+    _serve(store, to_import, fork_for(others))
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(json.loads(sys.argv[1]))

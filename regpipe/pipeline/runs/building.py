@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from regpipe.errors import RegpipeError, combined
 from regpipe.pipeline.cache.store import Store
-from regpipe.pipeline.execution.launching import ENGINE_LOG, Engine
+from regpipe.pipeline.execution.environment import ENGINE_LOG
+from regpipe.pipeline.execution.launching import Engine
 from regpipe.pipeline.execution.run_state import Pending, recorded_failure, recorded_fits, save_agenda
 from regpipe.pipeline.plan.jobs import Job, decode, missing_jobs
 from regpipe.pipeline.plan.planning import Planner

@@ -1,0 +1,48 @@
+"""The surroundings of regpipe's own processes."""
+
+import gc
+import getpass
+import os
+
+from regpipe.pipeline.cache.store import Store
+
+ENGINE_LOG = "engine.log"
+
+# With more threads, BLAS would sum in another order and the last digits would depend on the core count.
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+# Figures use matplotlib's own font, and listing the machine's fonts for a new cache can take ten seconds.
+_OWN_FONTS = {"MPL_IGNORE_SYSTEM_FONTS": "1"}
+# glibc would hand each freed array back to the system, and the next model would fault its pages in again.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+WORKER_VARIABLES = _ONE_THREAD | _OWN_FONTS | _KEEP_MEMORY
+
+
+def collect_garbage_rarely() -> None:
+    """Imports and grids make many objects that stay, so collecting is mostly in vain."""
+    gc.set_threshold(100_000)
+
+
+def _user_name() -> str:
+    """Snakemake needs one, and a container's uid may have none."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "regpipe"
+
+
+def confine_to(store: Store) -> None:
+    """Move this process into the cache, and have its libraries write only there."""
+    os.chdir(store.root)
+    home = store.root / "home"
+    places = {"XDG_CACHE_HOME": home, "MPLCONFIGDIR": home / "matplotlib", "TMPDIR": store.scratch}
+    os.environ.setdefault("USER", _user_name())
+    os.environ.update({name: str(path) for name, path in places.items()})
+
+
+def print_to_log(store: Store, *streams: int) -> None:
+    log = os.open(store.root / ENGINE_LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    for stream in streams:
+        os.dup2(log, stream)
+    os.close(log)

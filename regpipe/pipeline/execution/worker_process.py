@@ -1,0 +1,95 @@
+"""Starting a worker process, and talking to it and to the workers that it forks."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import IO
+
+from regpipe.pipeline.execution.environment import WORKER_VARIABLES
+from regpipe.pipeline.execution.forking import CAN_FORK, Pipes
+
+MOST_WORKERS = 32 if CAN_FORK else 1  # of one process; each takes four of a limited number of file descriptors
+_SECONDS_TO_EXIT = 5
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """The first line that a worker process reads."""
+
+    cache: str
+    workers: int = 1
+    likely_tasks: Sequence[str] = ()  # whose libraries to import while there is no job
+    logs: bool = False  # to the engine's log, which may not have been known when the process started
+
+
+@dataclass(frozen=True)
+class Worker:
+    orders: IO[str]
+    answers: IO[str]
+    process: "subprocess.Popen[str] | None" = None  # None for a forked one
+
+    def tell(self, line: str) -> None:
+        with suppress(BrokenPipeError):  # its death shows in its answer
+            print(line, file=self.orders, flush=True)
+
+    def ask(self, job: str) -> str:
+        """Return the answer, which is empty if the worker died."""
+        self.tell(job)
+        return self.answers.readline().strip()
+
+    def dismiss(self) -> None:
+        """Close the pipes, at which the worker exits."""
+        with suppress(BrokenPipeError):
+            self.orders.close()
+        self.answers.close()
+
+    def wait(self) -> int | None:
+        """Return the exit status of a worker that died or was dismissed. It outlasts those that it forked."""
+        if self.process is None:
+            return None
+        try:
+            return self.process.wait(_SECONDS_TO_EXIT)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            return self.process.wait()
+
+
+class WorkerProcess:
+    """A process that imports regpipe at once, and learns later where to work and how many workers to become."""
+
+    def __init__(self, capacity: int = 1) -> None:
+        self.capacity = min(capacity, MOST_WORKERS)
+        forked: list[Worker] = []
+        others: list[Pipes] = []
+        for _ in range(self.capacity - 1):
+            (their_orders, orders), (answers, their_answers) = os.pipe(), os.pipe()
+            forked.append(Worker(os.fdopen(orders, "w"), os.fdopen(answers)))
+            others.append((their_orders, their_answers))
+        handed = [end for pipes in others for end in pipes]
+        self._process = process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "regpipe.pipeline.execution.worker", json.dumps(others)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | WORKER_VARIABLES,
+            pass_fds=handed,
+        )
+        for end in handed:
+            os.close(end)
+        assert process.stdin
+        assert process.stdout
+        self._workers = [Worker(process.stdin, process.stdout, process), *forked]
+
+    def employ(self, briefing: Briefing) -> list[Worker]:
+        self._workers[0].tell(json.dumps(asdict(briefing)))
+        for spare in self._workers[briefing.workers :]:
+            spare.dismiss()
+        return self._workers[: briefing.workers]
+
+    def abandon(self) -> None:
+        self._process.kill()
+        self._process.wait()
