@@ -1,6 +1,7 @@
 """Tests and intervals. A `df` of None means z and chi-square; undefined numbers are None."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -31,22 +32,30 @@ def critical_value(df: float | None) -> float:
 
 def estimate_row(estimate: float, std_error: float | None, df: float | None) -> Estimate:
     """Return an estimate with its two-sided test against zero and its 95% Wald interval."""
-    value, error = finite(estimate), finite(std_error)
-    statistic = p_value = low = high = None
-    if value is not None and error:
-        statistic = value / error
-        if df is None or df > 0:
-            tail = special.ndtr(-abs(statistic)) if df is None else special.stdtr(float(df), -abs(statistic))
-            margin = critical_value(df) * error
-            p_value, low, high = 2 * float(tail), value - margin, value + margin
-    return {
-        "estimate": value,
-        "std_error": error,
-        "statistic": statistic,
-        "p_value": p_value,
-        "conf_low": low,
-        "conf_high": high,
-    }
+    return estimate_rows([estimate], [std_error], df)[0]
+
+
+def estimate_rows(estimates: Iterable[float], std_errors: Iterable[float | None], df: float | None) -> list[Estimate]:
+    rows: list[Estimate] = [
+        {
+            "estimate": value,
+            "std_error": error,
+            "statistic": value / error if value is not None and error else None,
+            "p_value": None,
+            "conf_low": None,
+            "conf_high": None,
+        }
+        for value, error in zip(map(finite, estimates), map(finite, std_errors), strict=True)
+    ]
+    if df is None or df > 0:
+        tested: list[Any] = [row for row in rows if row["statistic"] is not None]
+        distances, critical = [-abs(row["statistic"]) for row in tested], critical_value(df)
+        tails = special.ndtr(distances) if df is None else special.stdtr(float(df), distances)
+        for row, tail in zip(tested, tails.tolist(), strict=True):
+            row["p_value"] = 2 * tail
+            row["conf_low"] = row["estimate"] - critical * row["std_error"]
+            row["conf_high"] = row["estimate"] + critical * row["std_error"]
+    return rows
 
 
 def f_test(statistic: float, df: float, df_residual: float) -> Test:

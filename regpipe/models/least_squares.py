@@ -40,7 +40,8 @@ class Decomposition:
         remainder = self.basis.dot(effects)  # `@` is four times as slow with one column
         np.subtract(weighted, remainder, out=remainder)
         coefficients = np.full(self.n_columns, np.nan)
-        coefficients[self.kept] = np.linalg.solve(self.triangle, effects)
+        if self.rank:  # `solve_triangular` takes ten times as long over checking its arguments
+            coefficients[self.kept] = linalg.blas.dtrsv(self.triangle, effects)
         residuals = remainder if self.root_weights is None else remainder / self.root_weights
         rss = float(remainder @ remainder)
         return LeastSquares(self, coefficients, effects, response, residuals, rss, len(response) - self.rank)

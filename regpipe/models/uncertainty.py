@@ -11,7 +11,7 @@ from regpipe.language.notices import notify
 from regpipe.language.vectors import Floats
 from regpipe.models.covariance import middle
 from regpipe.models.fit import Coefficient, Estimate
-from regpipe.models.inference import Test, estimate_row, wald_test
+from regpipe.models.inference import Test, estimate_row, estimate_rows, wald_test
 from regpipe.models.least_squares import squared_row_lengths, sum_of_squares
 from regpipe.models.sample import Sample
 from regpipe.models.solution import Solution
@@ -66,9 +66,8 @@ def quantify(solution: Solution, coefficients: Sequence[Coefficient], sample: Sa
     covariance = (covariance + covariance.T) / 2
     noise = ROUNDING * sum_of_squares(solution.residuals) / sample.n if from_residuals else 0.0
     _clear_degenerate(covariance, noise * squared_row_lengths(solution.transform), names)
-    rows = zip(names, solution.estimates.tolist(), np.sqrt(covariance.diagonal()).tolist(), strict=True)
-    terms = {name: estimate_row(estimate, error, df) for name, estimate, error in rows}
-    return Uncertainty(solution, terms, covariance, inner, df, note, noise)
+    rows = estimate_rows(solution.estimates.tolist(), np.sqrt(covariance.diagonal()).tolist(), df)
+    return Uncertainty(solution, dict(zip(names, rows, strict=True)), covariance, inner, df, note, noise)
 
 
 def _is_indefinite(matrix: Floats) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import Empty, LifoQueue
 
 from regpipe.errors import RegpipeError
 from regpipe.pipeline.cache.store import Store
@@ -14,7 +14,8 @@ from regpipe.pipeline.execution.worker_process import Briefing, Worker, WorkerPr
 class Pool:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._idle: SimpleQueue[Worker] = SimpleQueue()
+        # A chain of jobs stays with one worker, while the others import what later jobs need.
+        self._idle: LifoQueue[Worker] = LifoQueue()
 
     def warm(self, started: WorkerProcess, count: int, likely_tasks: Sequence[str]) -> None:
         """Add workers that import these tasks' libraries while they wait: from the started process, then new ones."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from types import ModuleType
 
 from regpipe.errors import RegpipeError
@@ -20,6 +20,8 @@ from regpipe.pipeline.execution.forking import Pipes, close_all, fork_for, has_o
 from regpipe.pipeline.execution.run_state import record_failure
 from regpipe.pipeline.execution.worker_process import Briefing
 from regpipe.pipeline.plan.jobs import Job
+
+_SECONDS_BETWEEN_JOBS = 0.1  # Snakemake sends a job's successor within this, and an import would hold it up
 
 
 def _task_module(task: str) -> ModuleType:
@@ -79,7 +81,11 @@ def _serve(store: Store, to_import: list[str], children: list[int]) -> None:
     threading.Thread(target=_listen, args=(orders, source, children), daemon=True).start()
     while True:
         _import_while(orders.empty, to_import)
-        print("done" if perform(store, orders.get()) else "failed", file=answers)
+        job = orders.get()
+        with suppress(Empty):
+            while True:
+                print("done" if perform(store, job) else "failed", file=answers)
+                job = orders.get(timeout=_SECONDS_BETWEEN_JOBS)
 
 
 def main(offered: list[Pipes]) -> None:

@@ -21,7 +21,7 @@ from regpipe.spec.base import Section
 from regpipe.spec.references import needs, params_read
 
 _FORMATS_WITH_FIGURES = ("html", "pdf", "docx", "tex")
-_LOCAL_BATCH = 512
+_LOCAL_BATCH = 256
 # A cluster's job waits in a queue, so it gets about as much work as 2,000 models on a megabyte of data.
 _CLUSTER_BATCH = 2000
 
