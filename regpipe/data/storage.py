@@ -1,19 +1,18 @@
-"""Tables in the cache, as one Parquet file each.
+"""Tables in the cache, as one Arrow file each. Parquet's encoding would take several times as long as the writing.
 
-The table's columns lie one under another, each in row groups of its own, and the file's metadata says which. So a
-table is written and read one column at a time, whatever its width.
+Each batch of the file is one row, with a piece of one column as a list in the field of its type. The last says which
+batches make which column. So a table is written and read one column at a time, whatever its width.
 """
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import xxhash
 from numpy.typing import NDArray
 
@@ -23,18 +22,25 @@ from regpipe.language.kinds import Derivation
 from regpipe.language.on_demand import OnDemand
 from regpipe.language.vectors import RowIdentity, Table, Vector
 
-_SCHEMA = pa.schema([("number", pa.float64()), ("code", pa.int32()), ("level", pa.string())])
-_METADATA_KEY = "regpipe"
-_GROUP_ROWS = 1 << 20
+_PIECE_ROWS = 1 << 17
+
+
+def _as_one_list(values: pa.Array) -> pa.Array:
+    return pa.ListArray.from_arrays(to_arrow(np.array([0, len(values)], np.int32)), values)
+
+
+_TYPES = {"number": pa.float64(), "code": pa.int32(), "text": pa.string()}
+_EMPTY = {name: _as_one_list(pa.nulls(0, kind)) for name, kind in _TYPES.items()}
+_SCHEMA = pa.schema((name, empty.type) for name, empty in _EMPTY.items())
 
 
 def write_table(table: Table, path: Path) -> dict[str, ColumnInfo]:
     """Store a table. A text column's unused levels are not kept."""
     infos, stored = {}, {}
-    with pq.ParquetWriter(path, _SCHEMA, compression="none", use_dictionary=False, write_statistics=False) as writer:
-        groups = _RowGroups(writer)
+    with path.open("wb") as file, pa.ipc.new_file(file, _SCHEMA) as writer:
+        pieces = _Pieces(writer)
         for name in table.columns:
-            infos[name], stored[name] = _write_column(table.columns[name], groups)
+            infos[name], stored[name] = _write_column(table.columns[name], pieces)
         positions = table.identity.positions
         description = {
             "columns": stored,
@@ -42,45 +48,50 @@ def write_table(table: Table, path: Path) -> dict[str, ColumnInfo]:
             "id": table.id,
             "restricted": table.restricted,
             "origin": table.identity.origin,
-            "positions": None if positions is None else groups.write("code", to_arrow(positions.astype(np.int32))),
+            "positions": None if positions is None else pieces.write("code", to_arrow(positions.astype(np.int32))),
         }
-        writer.add_key_value_metadata({_METADATA_KEY: json.dumps(description)})
+        pieces.write("text", to_texts([json.dumps(description)]))
     return infos
 
 
 def read_table(path: Path) -> Table:
     """Open a stored table. Each column loads on first use."""
-    file = pq.ParquetFile(path)
-    description = json.loads(file.metadata.metadata[_METADATA_KEY.encode()])
-    loaders = {name: cache(partial(_read_column, file, stored)) for name, stored in description["columns"].items()}
-    groups = description["positions"]
-    identity = RowIdentity(description["origin"], None if groups is None else _read_values(file, "code", groups))
-    return Table(OnDemand.of(loaders), description["n_rows"], description["id"], description["restricted"], identity)
+    file = pa.ipc.open_file(pa.OSFile(str(path)), options=pa.ipc.IpcReadOptions(use_threads=False))
+    description = json.loads(_read_piece(file, "text", file.num_record_batches - 1)[0].as_py())
+    columns, rows, batches = description["columns"], description["n_rows"], description["positions"]
+    loaders = {name: cache(partial(_read_column, file, stored, rows)) for name, stored in columns.items()}
+    identity = RowIdentity(
+        description["origin"], None if batches is None else _read_values(file, "code", batches, rows)
+    )
+    return Table(OnDemand.of(loaders), rows, description["id"], description["restricted"], identity)
 
 
-class _RowGroups:
-    def __init__(self, writer: pq.ParquetWriter) -> None:
+class _Pieces:
+    def __init__(self, writer: pa.ipc.RecordBatchFileWriter) -> None:
         self._writer = writer
         self._count = 0
 
     def write(self, field: str, array: pa.Array | pa.ChunkedArray) -> list[int]:
-        """Append values to one field of the file, and return the row groups that hold them."""
+        """Append values to one field of the file, and return the batches that hold them."""
         first = self._count
-        for start in range(0, len(array), _GROUP_ROWS):
-            part = array.slice(start, _GROUP_ROWS)
-            arrays = [part if other.name == field else pa.nulls(len(part), other.type) for other in _SCHEMA]
-            self._writer.write_table(pa.Table.from_arrays(arrays, schema=_SCHEMA), _GROUP_ROWS)
-            self._count += 1
+        for chunk in chunks(array):
+            for start in range(0, len(chunk), _PIECE_ROWS):
+                piece = _as_one_list(chunk.slice(start, _PIECE_ROWS))
+                lists = [piece if name == field else empty for name, empty in _EMPTY.items()]
+                self._writer.write_batch(pa.record_batch(lists, schema=_SCHEMA))
+                self._count += 1
         return list(range(first, self._count))
 
 
-def _write_column(vector: Vector, groups: _RowGroups) -> tuple[ColumnInfo, dict[str, Any]]:
+def _write_column(vector: Vector, pieces: _Pieces) -> tuple[ColumnInfo, dict[str, Any]]:
     values, levels = _canonical(vector)
     value_labels = sorted((float(code), label) for code, label in vector.value_labels.items())
+    field = "code" if vector.is_coded else "number"
     stored = {
         "kind": vector.kind,
-        "values": groups.write("code" if vector.is_coded else "number", to_arrow(values)),
-        "levels": groups.write("level", levels),
+        "field": field,
+        "values": pieces.write(field, to_arrow(values)),
+        "levels": pieces.write("text", levels),
         "label": vector.label,
         "value_labels": value_labels,
         "derivation": vector.derivation and asdict(vector.derivation),
@@ -124,23 +135,26 @@ def _digest(description: list[Any], values: NDArray[Any], levels: Texts) -> str:
     return hasher.hexdigest()
 
 
-def _read_column(file: pq.ParquetFile, stored: Mapping[str, Any]) -> Vector:
-    vector = Vector(
+def _read_column(file: pa.ipc.RecordBatchFileReader, stored: Mapping[str, Any], rows: int) -> Vector:
+    levels = [_read_piece(file, "text", batch) for batch in stored["levels"]]
+    return Vector(
         stored["kind"],
-        np.empty(0),
-        levels=to_levels(file.read_row_groups(stored["levels"], ["level"], use_threads=False)["level"]),
+        _read_values(file, stored["field"], stored["values"], rows),
+        levels=to_levels(pa.chunked_array(levels, pa.string())),
         label=stored["label"],
         value_labels=dict(stored["value_labels"]),
         derivation=stored["derivation"] and Derivation(**stored["derivation"]),
         fault=stored["fault"],
         single_precision=stored["single_precision"],
     )
-    return replace(vector, values=_read_values(file, "code" if vector.is_coded else "number", stored["values"]))
 
 
-def _read_values(file: pq.ParquetFile, field: str, groups: list[int]) -> NDArray[Any]:
-    length = sum(file.metadata.row_group(group).num_rows for group in groups)
+def _read_piece(file: pa.ipc.RecordBatchFileReader, field: str, batch: int) -> pa.Array:
+    return file.get_batch(batch)[field].values
+
+
+def _read_values(file: pa.ipc.RecordBatchFileReader, field: str, batches: list[int], length: int) -> NDArray[Any]:
     values = np.empty(length, np.int32 if field == "code" else np.float64)
-    for start, group in zip(range(0, length, _GROUP_ROWS), groups, strict=True):
-        values[start : start + _GROUP_ROWS] = to_numpy(file.read_row_group(group, [field], use_threads=False)[field])
+    for start, batch in zip(range(0, length, _PIECE_ROWS), batches, strict=True):
+        values[start : start + _PIECE_ROWS] = to_numpy(_read_piece(file, field, batch))
     return values

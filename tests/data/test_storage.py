@@ -18,9 +18,9 @@ def digest(tmp_path):
     return lambda vector, **others: write_table(Table({**others, "x": vector}, len(vector)), tmp_path / "t")["x"].digest
 
 
-@pytest.mark.parametrize("group_rows", [2, 1 << 20])
-def test_a_table_comes_back_whole(tmp_path, monkeypatch, group_rows):
-    monkeypatch.setattr(storage, "_GROUP_ROWS", group_rows)
+@pytest.mark.parametrize("piece_rows", [2, 1 << 20])
+def test_a_table_comes_back_whole(tmp_path, monkeypatch, piece_rows):
+    monkeypatch.setattr(storage, "_PIECE_ROWS", piece_rows)
     columns = {
         "a b": replace(NUMBERS, label="Å", value_labels={0.1: "tenth"}, fault="no", single_precision=True),
         "std": replace(NUMBERS, derivation=Derivation("standardize", "a", 1.5, 2.0)),
