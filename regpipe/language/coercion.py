@@ -100,10 +100,9 @@ def distinct_numbers(values: Floats) -> tuple[Indexes, Floats]:
     """Return each value's rank among the distinct values (-1 for missing), and those values in order."""
     missing = np.isnan(values)
     present = values[~missing] if missing.any() else values
-    if len(present) and _countable(present):
-        lowest = present.min()
-        ranks, offsets = _rank_integers((present - lowest).astype(np.intp))
-        distinct = offsets + lowest
+    if len(present) and (steps := _steps_above(present, lowest := float(present.min()))) is not None:
+        ranks, offsets = _rank_integers(steps)
+        distinct = np.add(offsets, lowest, dtype=np.float64)
     else:
         distinct, ranks = np.unique(present, return_inverse=True)
     if present is values:
@@ -141,10 +140,12 @@ def _renumber(vector: Vector, order: Indexes) -> Indexes:
     return recode(vector.values, ranks)
 
 
-def _countable(values: Floats) -> bool:
-    """Say whether these are whole numbers close enough together to be ranked without sorting."""
-    lowest, highest = float(values.min()), float(values.max())
-    return highest - lowest <= 4 * len(values) + _COUNTING_SLACK and bool((values == np.floor(values)).all())
+def _steps_above(values: Floats, lowest: float) -> Indexes | None:
+    """Count from the lowest, if these are whole numbers close enough together to be ranked without sorting."""
+    if not (abs(lowest) < 2**52 and float(values.max()) - lowest <= 4 * len(values) + _COUNTING_SLACK):
+        return None
+    whole = values.astype(np.intp)
+    return np.subtract(whole, int(lowest), out=whole) if np.array_equal(whole, values) else None
 
 
 def _rank_integers(values: Indexes) -> tuple[Indexes, Indexes]:
@@ -154,7 +155,7 @@ def _rank_integers(values: Indexes) -> tuple[Indexes, Indexes]:
         return ranks, distinct
     present = np.zeros(size, dtype=bool)
     present[values] = True
-    return (np.cumsum(present) - 1)[values], np.flatnonzero(present)
+    return values if present.all() else (np.cumsum(present) - 1)[values], np.flatnonzero(present)
 
 
 def _spell(vector: Vector, distinct: Floats) -> list[str]:

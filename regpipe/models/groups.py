@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,13 @@ class Groups:
 
     def sums(self, values: Floats | None = None) -> Floats:
         """Return each group's sum of the values, or its size."""
-        return np.bincount(self.codes, values, self.count).astype(float, copy=False)
+        return self._sizes if values is None else np.bincount(self.codes, values, self.count).astype(float, copy=False)
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        sizes = np.bincount(self.codes, minlength=self.count).astype(float)
+        sizes.flags.writeable = False
+        return sizes
 
     def column_sums(self, matrix: Floats, factor: Floats) -> Floats:
         """Return each group's sum of the rows of ``factor * matrix``."""

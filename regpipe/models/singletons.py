@@ -25,8 +25,8 @@ def perfectly_fitted(effects: Sequence[Groups], counts: Floats | None, nonzero: 
 
 
 def _singletons(effects: Sequence[Groups], used: Mask, counts: Floats | None) -> Indexes:
-    copies = used.astype(float) if counts is None else counts * used
-    sizes = [effect.sums(copies) for effect in effects]
+    copies = counts if used.all() else np.where(used, 1.0 if counts is None else counts, 0.0)
+    sizes = [effect.sums(copies).copy() for effect in effects]
     found = [np.empty(0, dtype=np.intp)]
     if not any((size == 1).any() for size in sizes):
         return found[0]
