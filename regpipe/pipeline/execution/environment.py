@@ -14,8 +14,9 @@ _ONE_THREAD = dict.fromkeys(
 )
 # Figures use matplotlib's own font, and listing the machine's fonts for a new cache can take ten seconds.
 _OWN_FONTS = {"MPL_IGNORE_SYSTEM_FONTS": "1"}
-# glibc would hand each freed array back to the system, and the next model would fault its pages in again.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+# glibc would hand each freed array back to the system, or keep it for the thread that made it, and the next model
+# would fault new pages in.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_ARENA_MAX": "1"}
 WORKER_VARIABLES = _ONE_THREAD | _OWN_FONTS | _KEEP_MEMORY
 
 
