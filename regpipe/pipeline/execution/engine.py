@@ -1,7 +1,6 @@
 """The child process that runs Snakemake on the agenda in the cache.
 
-It starts a worker and imports Snakemake at once, while the front process may still be planning, and takes its order
-from standard input.
+It imports Snakemake at once, while the front process may still be planning, and takes its order from standard input.
 """
 
 import json
@@ -16,7 +15,7 @@ from pathlib import Path
 
 from regpipe.pipeline.cache.store import Store
 from regpipe.pipeline.execution.environment import ENGINE_LOG, collect_garbage_rarely, confine_to, print_to_log
-from regpipe.pipeline.execution.launching import Order
+from regpipe.pipeline.execution.launching import COLD, Order
 from regpipe.pipeline.execution.pool import shared_pool
 from regpipe.pipeline.execution.run_state import Pending, load_agenda
 from regpipe.pipeline.execution.worker_process import WorkerProcess
@@ -30,10 +29,11 @@ def _width(agenda: dict[str, Pending]) -> int:
     return max(Counter(depths.values()).values())
 
 
-def _take_order(started: WorkerProcess) -> Order:
+def _take_order(started: WorkerProcess | None) -> Order:
     """Move into the cache, and tell the workers what to import while Snakemake starts."""
     if not (line := sys.stdin.readline()):
-        started.abandon()
+        if started:
+            started.abandon()
         os._exit(0)  # there is nothing to do
     order = Order(**json.loads(line))
     store = Store(Path(order.cache))
@@ -42,7 +42,7 @@ def _take_order(started: WorkerProcess) -> Order:
     print_to_log(store, 1, 2)
     agenda = load_agenda(store)
     tasks = list(dict.fromkeys(pending.task for pending in agenda.values()))
-    shared_pool(store.root).warm(started, min(order.cores, _width(agenda)), tasks)
+    shared_pool(store.root).warm(min(order.cores, _width(agenda)), tasks, started)
     return order
 
 
@@ -57,8 +57,10 @@ def _stop_with_parent(ordered: "Future[Order]") -> None:
 def main() -> None:
     collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it as ignored
+    # A cold build waits for the worker's imports. After an edit it waits for Snakemake's, which a worker would slow.
+    started = WorkerProcess(os.cpu_count() or 1) if COLD in sys.argv else None
     listener = ThreadPoolExecutor(1)
-    ordered = listener.submit(_take_order, WorkerProcess(os.cpu_count() or 1))
+    ordered = listener.submit(_take_order, started)
     listener.submit(_stop_with_parent, ordered)
     try:
         from regpipe.pipeline.execution import workflow  # imports Snakemake, while the order is on its way

@@ -12,6 +12,7 @@ from regpipe.pipeline.cache.store import Store
 from regpipe.pipeline.progress import Progress
 from regpipe.pipeline.settings import Settings
 
+COLD = "--cold"  # tells the engine that there is no cache
 _SECONDS_TO_STOP = 30
 
 
@@ -42,10 +43,10 @@ class Engine:
     def __init__(self) -> None:
         self._child: subprocess.Popen[str] | None = None
 
-    def start(self) -> subprocess.Popen[str]:
+    def start(self, *, cold: bool = False) -> subprocess.Popen[str]:
         """Start the child ahead of its agenda. Importing Snakemake takes longer than planning."""
         self._child = self._child or subprocess.Popen(
-            [sys.executable, "-P", "-m", "regpipe.pipeline.execution.engine"],
+            [sys.executable, "-P", "-m", "regpipe.pipeline.execution.engine", *([COLD] if cold else [])],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

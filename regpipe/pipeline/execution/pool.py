@@ -17,13 +17,14 @@ class Pool:
         # A chain of jobs stays with one worker, while the others import what later jobs need.
         self._idle: LifoQueue[Worker] = LifoQueue()
 
-    def warm(self, started: WorkerProcess, count: int, likely_tasks: Sequence[str]) -> None:
+    def warm(self, count: int, likely_tasks: Sequence[str], started: WorkerProcess | None = None) -> None:
         """Add workers that import these tasks' libraries while they wait: from the started process, then new ones."""
-        briefing = Briefing(str(self._store.root), min(count, started.capacity), likely_tasks, logs=True)
-        for worker in started.employ(briefing):
+        process = started or WorkerProcess(count)
+        briefing = Briefing(str(self._store.root), min(count, process.capacity), likely_tasks, logs=True)
+        for worker in process.employ(briefing):
             self._idle.put(worker)
         if more := count - briefing.workers:
-            self.warm(WorkerProcess(more), more, likely_tasks)
+            self.warm(more, likely_tasks)
 
     def perform(self, job: str) -> bool:
         try:

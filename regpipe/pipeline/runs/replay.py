@@ -56,11 +56,11 @@ def _likely_cache(flags: Flags) -> Path | None:
         return None
 
 
-def replay(flags: Flags, progress: Progress, expect_work: Callable[[], object]) -> Run | None:
+def replay(flags: Flags, progress: Progress, expect_work: Callable[..., object]) -> Run | None:
     """Publish by the last plan if it holds. Call `expect_work` where there is no cache, or a file has changed."""
     started, cache = time.time(), _likely_cache(flags)
     if cache and not cache.exists():
-        expect_work()
+        expect_work(cold=True)
     if cache is None or (remembered := Store(cache).get(_entry(flags))) is None:
         return None
     plan = remembered.value

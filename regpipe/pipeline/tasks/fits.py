@@ -1,7 +1,7 @@
 """The job that fits a batch of models, reusing every fit that is stored under its content key.
 
 Keys, fits and writes are each made for many models in a row. Taking turns, they push each other out of the
-processor's caches, and a grid takes a quarter longer.
+processor's caches, and a grid takes a tenth longer.
 """
 
 import time
