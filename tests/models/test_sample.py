@@ -127,3 +127,10 @@ def test_errors_on_restricted_data_show_no_values(panel):
 @pytest.mark.parametrize(("outcome", "event"), [("event", "TRUE"), ("I(1 * event)", "1"), ("g", "c")])
 def test_event_is_named(panel, outcome, event):
     assert fit(panel, f"{outcome} ~ x", family="logit", subset="g != 'a'").event == event
+
+
+def test_a_cluster_whose_name_spells_an_absorbed_pair_is_its_own_column(panel):
+    numbers = {name: panel.columns[name].values for name in ("y", "x", "firm", "year")}
+    table = make_table({**numbers, "half": numbers["year"] // 3, "firm^half": numbers["year"]})
+    odd, plain = (fit(table, "y ~ x | firm^half", vcov={"cluster": name}) for name in ("firm^half", "year"))
+    assert odd.terms == plain.terms

@@ -1,6 +1,9 @@
 """A small study that the pipeline's tests edit and rebuild."""
 
+import time
+
 import numpy as np
+import psutil
 
 SPEC = """
 title: Wages
@@ -44,3 +47,18 @@ def published(folder):
     """Every file of a result folder except run.json, which holds times."""
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != "run.json")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

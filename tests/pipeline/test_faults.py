@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import psutil
@@ -14,7 +13,7 @@ import pytest
 from regpipe.errors import RegpipeError, SpecError
 from regpipe.pipeline.execution import launching, worker
 from regpipe.pipeline.runs import publishing
-from tests.pipeline import MODELS, REPORT, SPEC, as_csv, columns, published, start_study
+from tests.pipeline import MODELS, REPORT, SPEC, as_csv, columns, eventually, is_gone, published, start_study
 
 STUDY = "analyses/study.yaml"
 # Holds its worker until the test lets go, so that the test can strike in the middle of a job.
@@ -34,14 +33,6 @@ def study(project):
     return project
 
 
-def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
-
-
 def start_held_run(project):
     """Return a run that is inside a job, and the worker that performs the job."""
     started, hold = project.root / "started", project.write("hold", "")
@@ -49,13 +40,6 @@ def start_held_run(project):
     project.edit(STUDY, "- derive: {x2: x^2}", "- filter: x > 2\n      - python: step.py:wait")
     run = project.start("run", "--format", "json", "--allow-code")
     return run, psutil.Process(int(eventually(lambda: started.exists() and started.read_text())))
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
