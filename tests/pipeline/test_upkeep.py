@@ -73,12 +73,18 @@ def test_status_traces_changed_data(study):
     assert "may refit s.a, s.b, s.c" in said
 
 
+def fits_and_their_rows(study):
+    names = [path.name for path in (study.root / "results/.cache/models").rglob("*.json")]
+    rows = sum(name.endswith(".rows.json") for name in names)
+    return len(names) - rows, rows
+
+
 def test_clean_drops_old_entries_and_keeps_current_ones(study):
     study.write("data.csv", as_csv(columns(seed=2)))
     study.build()
-    assert len(list((study.root / "results/.cache/models").rglob("*.json"))) == 6
+    assert fits_and_their_rows(study) == (6, 6)
     clean(flags(study), Progress())
-    assert len(list((study.root / "results/.cache/models").rglob("*.json"))) == 3
+    assert fits_and_their_rows(study) == (3, 3)
     study.build()
     assert study.jobs == []
     study.edit(STUDY, "c: y", "renamed: y")
@@ -89,7 +95,7 @@ def test_clean_drops_old_entries_and_keeps_current_ones(study):
 def test_clean_keeps_the_fits_of_a_spec_that_is_half_edited_and_drops_those_of_a_deleted_one(study):
     study.edit(STUDY, "datasets:", "datsets:")
     clean(flags(study), Progress())
-    assert len(list((study.root / "results/.cache/models").rglob("*.json"))) == 3
+    assert fits_and_their_rows(study) == (3, 3)
     (study.root / STUDY).unlink()
     mine = study.write("results/.cache/models/notes.txt", "mine")
     clean(flags(study), Progress())

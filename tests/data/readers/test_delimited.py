@@ -224,11 +224,12 @@ def test_a_late_ragged_row_is_found_by_its_line():
 
 def test_reading_and_storing_a_csv_does_not_import_pandas(tmp_path):
     program = (
-        "import sys\n"
+        "import pathlib, sys\n"
         "from regpipe.data import reading, storage, summary\n"
+        "path = pathlib.Path(sys.argv[1])\n"
         "raw = b'a;b;c;d\\n1,5;x;2020-01-02;$1\\nNA;;2020-01-03;$2\\n'\n"
-        "storage.write_table(reading.read_bytes(raw, 'a.csv', reading.ReadOptions()).table, sys.argv[1])\n"
-        "summary.summarize(storage.read_table(sys.argv[1]))\n"
+        "storage.write_table(reading.read_bytes(raw, 'a.csv', reading.ReadOptions()).table, path)\n"
+        "summary.summarize(storage.read_table(path))\n"
         "reading.read_package('statsmodels/statecrime', reading.ReadOptions())\n"
         "sys.exit('pandas' in sys.modules)"
     )
