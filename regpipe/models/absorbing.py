@@ -1,6 +1,7 @@
 """Removing fixed effects from columns without building their dummies."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,23 @@ from regpipe.models.least_squares import sum_of_squares
 
 TOLERANCE = 1e-12  # of a column's length; far below the aliasing rule, which must recognise an absorbed column
 MOST_ITERATIONS = 10_000
+FEWEST_THREADED_ROWS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    values: Floats
+    converged: bool
+
+    def reported(self) -> Floats:
+        """Return the values, and warn if they are inexact. A warning from another thread would reach no model."""
+        if not self.converged:
+            notify(
+                "not_converged",
+                f"Absorbing the effects did not converge in {MOST_ITERATIONS:,} iterations, as few rows connect their "
+                "levels. The estimates may be inexact. Absorb fewer effects, or coarser ones.",
+            )
+        return self.values
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,27 +46,37 @@ class Absorber:
 
     def residualize(self, column: Floats) -> Floats:
         """Return the residuals from a weighted regression of the column on the dummies of all the effects."""
+        return self.residualize_all([column])[0].reported()
+
+    def residualize_all(self, columns: Sequence[Floats]) -> list[Residuals]:
+        """Long columns are done two at a time. Each stays in one thread, so its digits are the same either way."""
+        if len(columns) < 2 or len(columns[0]) < FEWEST_THREADED_ROWS:
+            return [self._without_others(*self._without_largest(column)) for column in columns]
+        with ThreadPoolExecutor(2) as threads:
+            equations = threads.submit(lambda: self._others and self._equations)
+            swept = list(threads.map(self._without_largest, columns))
+            equations.result()
+            return list(threads.map(self._without_others, *zip(*swept, strict=True)))
+
+    def _without_largest(self, column: Floats) -> tuple[Floats, float]:
+        """Return the swept column, and the error that may be left in it when the other effects are solved for."""
         swept = self._sweep(column)
         before, after = sum_of_squares(column, self.weights), sum_of_squares(swept, self.weights)
         if after < 1e-4 * before:  # the rounding error of large means is not small beside what they left
             swept = self._sweep(swept)
+        return swept, TOLERANCE * np.sqrt(after) + 1e-15 * np.sqrt(before)
+
+    def _without_others(self, swept: Floats, floor: float) -> Residuals:
         if not self._others:
-            return swept
+            return Residuals(swept, converged=True)
         scale, equations = self._equations
         weighted = swept if self.weights is None else swept * self.weights
         totals = np.concatenate([effect.sums(weighted) for effect in self._others])
-        floor = TOLERANCE * np.sqrt(after) + 1e-15 * np.sqrt(before)
         solution, unfinished = scipy.sparse.linalg.cg(
             equations, scale * totals, rtol=0, atol=floor, maxiter=MOST_ITERATIONS
         )
-        if unfinished:
-            notify(
-                "not_converged",
-                f"Absorbing the effects did not converge in {MOST_ITERATIONS:,} iterations, as few rows connect their "
-                "levels. The estimates may be inexact. Absorb fewer effects, or coarser ones.",
-            )
         swept -= self._sweep(self._spread(scale * solution))
-        return swept
+        return Residuals(swept, converged=not unfinished)
 
     def leverage(self) -> Floats:
         """Return each row's leverage on the dummies. Time grows with rows times levels outside the largest effect."""

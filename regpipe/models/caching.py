@@ -19,14 +19,19 @@ class Cache(Generic[Value]):
         self._entries: dict[Hashable, tuple[Value, tuple[Notice, ...]]] = {}
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        entry = self._entries.pop(key, None)
-        if entry is None:
+        if key not in self._entries:
             if len(self._entries) >= self._capacity:  # first, so that the old and the new are never both in memory
                 del self._entries[next(iter(self._entries))]
             with collect_notices() as notices:
                 value = compute()
-            entry = value, tuple(notices)
-        self._entries[key] = entry
+            self._entries[key] = value, tuple(notices)
+        return self[key]
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._entries
+
+    def __getitem__(self, key: Hashable) -> Value:
+        self._entries[key] = entry = self._entries.pop(key)
         for notice in entry[1]:
             notify(notice.code, notice.message)
         return entry[0]

@@ -42,7 +42,7 @@ class Regressors:
         """Of the columns, after any absorbed effects."""
         sample = self.sample
         lengths = weighted_lengths(self.columns, sample.weights) if sample.effects else None
-        return decompose(list(map(sample.within, self.columns)), len(sample.rows), sample.weights, lengths=lengths)
+        return decompose(sample.within_all(self.columns), len(sample.rows), sample.weights, lengths=lengths)
 
     @cached_property
     def first_stage(self) -> "Regressors":

@@ -60,10 +60,17 @@ class Sample:
 
     def within(self, values: Floats) -> Floats:
         """Return the values with any absorbed effects removed."""
+        return self.within_all([values])[0] if self.effects else values
+
+    def within_all(self, columns: list[Floats]) -> list[Floats]:
         if not self.effects:
-            return values
-        key = xxhash.xxh3_128_digest(np.ascontiguousarray(values).data)
-        return self._demeaned.get(key, lambda: self.absorber.residualize(values))
+            return columns
+        keys = [xxhash.xxh3_128_digest(np.ascontiguousarray(values).data) for values in columns]
+        done = {key: self._demeaned[key] for key in keys if key in self._demeaned}
+        new = {key: values for key, values in zip(keys, columns, strict=True) if key not in done}
+        for key, residuals in zip(new, self.absorber.residualize_all(list(new.values())), strict=True):
+            done[key] = self._demeaned.get(key, residuals.reported)
+        return [done[key] for key in keys]
 
     def select(self, vector: Vector) -> Vector:
         return vector if len(self.rows) == len(vector) else vector.take(self.rows)

@@ -6,7 +6,7 @@ import sys
 from itertools import product
 
 from regpipe.language.notices import collect_notices, notify
-from regpipe.models import problem
+from regpipe.models import absorbing, problem
 from regpipe.models.absorbing import Absorber
 from regpipe.models.caching import Cache
 from regpipe.models.fitting import Fitter
@@ -52,10 +52,32 @@ def test_outcomes_share_one_factorisation(panel, monkeypatch):
 
 
 def test_nested_models_demean_each_column_once(panel, monkeypatch):
-    calls, fitter = count_calls(monkeypatch, Absorber, "residualize"), Fitter(panel)
+    calls, fitter = count_calls(monkeypatch, Absorber, "_without_largest"), Fitter(panel)
     for side in ("x", "x + z", "x + z + z2"):
         fitter.fit(estimation(f"y ~ {side} | firm + year"), diagnose=False)
     assert len(calls) == 4
+
+
+def test_demeaning_in_threads_changes_no_digit_and_loses_no_warning(panel, monkeypatch):
+    many = " + ".join(f"I(x^{power})" for power in range(1, 11))  # more than are kept
+    sides = ["x + gappy + g | firm + year", "x + twice | firm", f"{many} | firm + year", "x | firm + year | price ~ z"]
+    models = [estimation(f"y ~ {side}", **option) for side in sides for option in ({}, {"weights": "w"})]
+    models.append(estimation("count ~ x + z | firm + year", family="poisson"))
+    pools = count_calls(monkeypatch, absorbing, "ThreadPoolExecutor")
+
+    def fits(fewest_rows):
+        monkeypatch.setattr(absorbing, "FEWEST_THREADED_ROWS", fewest_rows)
+        return [exact(Fitter(panel).fit(model, diagnose=True)) for model in models]
+
+    in_turn = fits(panel.n_rows + 1)
+    assert not pools
+    assert fits(1) == in_turn
+    assert len(pools) >= len(models)
+    monkeypatch.setattr(absorbing, "MOST_ITERATIONS", 1)
+    fitter = Fitter(panel)
+    for side in ("gappy + z", "z + gappy"):  # the outcome needs no iteration, so the warning is the regressors'
+        model = estimation(f"I(0 * y) ~ {side} | firm + year")
+        assert "not_converged" in codes(fitter.fit(model, diagnose=False)[0])
 
 
 def test_cache_forgets_the_value_unused_longest_and_repeats_notices():

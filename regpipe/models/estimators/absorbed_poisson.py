@@ -57,7 +57,7 @@ def _maximize(problem: Problem, columns: list[Floats]) -> tuple[LeastSquares, Ma
     for iteration in range(MOST_ITERATIONS):
         working_weights, working = weights * mean, response / mean - 1
         absorber = Absorber(tuple(sample.effects.values()), working_weights)
-        columns = [absorber.residualize(column) for column in columns]
+        columns = [residuals.reported() for residuals in absorber.residualize_all(columns)]
         design = decompose(columns, len(response), working_weights, tolerance=0)
         fit = design.solve(absorber.residualize(predictor - offset + working))
         step = working - fit.residuals

@@ -17,7 +17,9 @@ _OWN_FONTS = {"MPL_IGNORE_SYSTEM_FONTS": "1"}
 # glibc would hand each freed array back to the system, or keep it for the thread that made it, and the next model
 # would fault new pages in.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_ARENA_MAX": "1"}
-WORKER_VARIABLES = _ONE_THREAD | _OWN_FONTS | _KEEP_MEMORY
+# In large pages, a new array takes a few faults and not thousands.
+_LARGE_PAGES = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")}
+WORKER_VARIABLES = _ONE_THREAD | _OWN_FONTS | _KEEP_MEMORY | _LARGE_PAGES
 
 
 def collect_garbage_rarely() -> None:

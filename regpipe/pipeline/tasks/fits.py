@@ -6,6 +6,7 @@ processor's caches, and a grid takes a tenth longer.
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from pydantic_core import to_json
 
 from regpipe.errors import SpecError, SpecErrors
 from regpipe.models.fit import Fit
+from regpipe.models.fitted import Observations
 from regpipe.models.fitting import Fitter
 from regpipe.pipeline.cache.fit_keys import canonical, fit_entry
 from regpipe.pipeline.cache.store import Store
@@ -30,10 +32,12 @@ _SECONDS_BETWEEN_SAVES = 0.1  # bounds the fits held in memory, and those that a
 class _FitSource:
     """Hands out fits on one dataset: from the cache where it has them, else newly made."""
 
-    def __init__(self, recipe: FitBatch, job: Job, store: Store) -> None:
+    def __init__(self, recipe: FitBatch, job: Job, store: Store, writer: ThreadPoolExecutor) -> None:
         self._recipe, self._version, self._store = recipe, job.version, store
         self._data = dataset_info(store, recipe.dataset)
-        self._unsaved: dict[str, tuple[Fit, list[str]]] = {}
+        self._writer = writer
+        self._writing: Future[None] | None = None
+        self._unsaved: dict[str, Fit] = {}
         self._last_saved = time.monotonic()
         self.made: list[str] = []
 
@@ -48,20 +52,29 @@ class _FitSource:
     def obtain(self, entry: str, estimation: Estimation) -> Fit:
         store, from_grid = self._store, self._recipe.from_grid
         if entry in self._unsaved:
-            return self._unsaved[entry][0]
+            return self._unsaved[entry]
         found = store.get(entry)
         if found and all(map(store.is_sound, found.holds)):
             return decode(found.body, Fit)
         fit, observations = self._fitter.fit(estimation, diagnose=not from_grid)
-        self._unsaved[entry] = fit, [] if from_grid else [put_observations(store, entry, observations)]
-        if time.monotonic() - self._last_saved > _SECONDS_BETWEEN_SAVES:
+        self.made.append(entry)
+        if not from_grid or time.monotonic() - self._last_saved > _SECONDS_BETWEEN_SAVES:
             self.save()
+        self._unsaved[entry] = fit
+        if not from_grid:  # its rows are written while the next model is fitted
+            self._writing = self._writer.submit(self._put_with_rows, entry, encode(fit), observations)
         return fit
 
+    def _put_with_rows(self, entry: str, fit: bytes, observations: Observations) -> None:
+        self._store.put(entry, fit, [put_observations(self._store, entry, observations)])
+
     def save(self) -> None:
-        for entry, (fit, holds) in self._unsaved.items():
-            self._store.put(entry, encode(fit), holds)
-        self.made += self._unsaved
+        """Return when every fit so far is stored."""
+        if self._writing:
+            self._writing.result()
+        else:
+            for entry, fit in self._unsaved.items():
+                self._store.put(entry, encode(fit))
         self._unsaved, self._last_saved = {}, time.monotonic()
 
 
@@ -74,17 +87,20 @@ def _excerpt(fit: Fit) -> dict[str, Any]:
 
 
 def fit_batch(recipe: FitBatch, job: Job, store: Store) -> None:
-    source = _FitSource(recipe, job, store)
     keyed: dict[str, tuple[str, Estimation]] = {}
     excerpts: dict[str, dict[str, Any]] = {}
     errors: dict[str, SpecError] = {}
-    for model, estimation in recipe.estimations.items():
-        with _noting(errors, model):
-            keyed[model] = source.keyed(estimation)
-    for model, (entry, estimation) in keyed.items():
-        with _noting(errors, model):
-            excerpts[model] = _excerpt(source.obtain(entry, estimation))
-    source.save()
+    with ThreadPoolExecutor(1) as writer:
+        source = _FitSource(recipe, job, store, writer)
+        for model, estimation in recipe.estimations.items():
+            with _noting(errors, model):
+                keyed[model] = source.keyed(estimation)
+        # A set's last model usually has all the columns, and they are demeaned sooner together.
+        for model, (entry, estimation) in reversed(keyed.items()):
+            with _noting(errors, model):
+                excerpts[model] = _excerpt(source.obtain(entry, estimation))
+        source.save()
+    excerpts = dict(reversed(excerpts.items()))
     entries = {model: keyed[model][0] for model in excerpts}
     record_fits(store, job.name, entries, source.made)
     failed = {model: errors[model] for model in recipe.estimations if model in errors}
