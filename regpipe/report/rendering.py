@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from regpipe.report.assembly import assemble
 from regpipe.report.context import ReportContext
 from regpipe.report.text.live import LiveText
 from regpipe.report.tree import Report
@@ -13,8 +14,6 @@ def render(context: ReportContext, formats: Sequence[str]) -> dict[str, bytes]:
     """Return each file's content by its path in the result folder."""
     files: dict[str, bytes] = {}
     if wanted := [name for name in formats if name in WRITERS]:
-        from regpipe.report.assembly import assemble
-
         report = assemble(context)
         for name in wanted:
             files.update(WRITERS[name](report, context))

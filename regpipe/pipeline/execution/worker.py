@@ -70,6 +70,8 @@ def _import_while(is_idle: Callable[[], bool], tasks: list[str]) -> None:
         # The job that needs a broken library will report it.
         with suppress(Exception), redirect_stdout(sys.stderr):
             _task_module(tasks.pop(0))
+            if not tasks and is_idle():
+                code_version("report")  # hashes the sources, as the first job would
 
 
 def _serve(store: Store, to_import: list[str], children: list[int]) -> None:
