@@ -37,6 +37,8 @@ haven::write_xpt(labelled, "a.xpt")
 """
 DAYS = ["1959-03-04", None, "2020-02-29"]
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):

@@ -59,7 +59,8 @@ class _Value:
         return self.attributes[name].strings() if name in self.attributes else []
 
     def numbers(self) -> Floats:
-        return np.ma.filled(np.ma.asarray(self.node.value).astype(np.float64), np.nan)
+        numbers = np.ma.filled(np.ma.asarray(self.node.value).astype(np.float64), np.nan)
+        return np.where(np.isnan(numbers), np.nan, numbers)  # R's NA is a signalling NaN, at which arithmetic warns
 
     def is_a(self, name: str) -> bool:
         return name in self.attribute_strings("class")
