@@ -38,12 +38,44 @@ def test_a_grid_gives_the_numbers_of_its_models_fitted_one_by_one(project, absor
     assert sum("I(x^2)" in model["aliased"] for model in together) == 16
 
 
-@pytest.mark.parametrize("seconds", [0, 1000])
-def test_a_model_that_is_listed_twice_is_fitted_once(project, monkeypatch, seconds):
+def watch_fits(monkeypatch, project):
+    """Return a list that gains, as each model is about to be fitted, how many are stored by then."""
+    stored, fit = [], fits.Fitter.fit
+
+    def noting(*arguments, **options):
+        stored.append(len(list(project.root.glob("results/.cache/models/*/*.json"))))
+        return fit(*arguments, **options)
+
+    monkeypatch.setattr(fits.Fitter, "fit", noting)
+    return stored
+
+
+def grid_of(*sides):
+    return DATA + f"model_sets: {json.dumps({'s': {'formula': 'y ~ {side}', 'grid': {'side': sides}}})}"
+
+
+@pytest.mark.parametrize(
+    ("spec", "seconds"),
+    [
+        (SPEC.replace("y ~ w + g", "y~x"), 0),
+        (DATA + "model_sets: {s: {models: {a: y ~ w, b: y ~ x, c: y~x}}}", 0),
+        (grid_of("I(x + w)", "z", "I(x+w)"), -1),
+        (grid_of("I(x + w)", "z", "I(x+w)"), 1000),
+    ],
+    ids=["apart", "adjacent", "grid, saved", "grid, not yet saved"],
+)
+def test_a_model_that_is_listed_twice_is_fitted_once(project, monkeypatch, spec, seconds):
     monkeypatch.setattr(fits, "_SECONDS_BETWEEN_SAVES", seconds)
-    models = start_study(project, SPEC.replace("y ~ w + g", "y~x")).build()["models"]
-    assert models["s.a"]["terms"] == models["s.c"]["terms"]
-    assert len(list(project.root.glob("results/.cache/models/*/*.rows.json"))) == 2
+    fitted = watch_fits(monkeypatch, project)
+    assert len(start_study(project, spec).build()["models"]) == 3
+    assert len(fitted) == 2
+
+
+def test_a_slow_fit_of_a_grid_is_stored_before_the_next_begins(project, monkeypatch):
+    monkeypatch.setattr(fits, "_SECONDS_BETWEEN_SAVES", -1)
+    stored = watch_fits(monkeypatch, project)
+    start_study(project, grid_of("x", "z", "w")).build()
+    assert stored == [0, 1, 2]
 
 
 def test_the_faults_of_a_batch_come_in_the_order_of_its_models(project):

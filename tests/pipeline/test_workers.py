@@ -1,6 +1,8 @@
 """Workers that share a process by forking still live, fail and end one by one."""
 
 import json
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -14,10 +16,9 @@ from tests.pipeline import SPEC, eventually, is_gone, start_study
 # Each analysis holds its worker until the test lets go, so the two must be in different workers.
 HELD_STEP = """
 import json, os, pathlib, time
-import numpy
 def wait(frame):
     root = pathlib.Path({root!r})
-    (root / "{name}.part").write_text(json.dumps([os.getpid(), numpy.random.random()]))
+    (root / "{name}.part").write_text(json.dumps(os.getpid()))
     (root / "{name}.part").rename(root / "{name}.json")
     while (root / "hold").exists():
         time.sleep(0.02)
@@ -25,25 +26,25 @@ def wait(frame):
 """
 
 
-def start_two_held_analyses(project):
-    """Return the run, and by analysis its worker and the number that this drew."""
+@pytest.fixture
+def held(project):
+    """A run of two analyses, and the worker that each holds."""
     start_study(project).write("hold", "")
     for name in ("study", "other"):
         project.write(f"analyses/{name}.py", HELD_STEP.format(root=str(project.root), name=name))
         project.write(f"analyses/{name}.yaml", SPEC.replace("derive: {x2: x^2}", f"python: {name}.py:wait"))
     run = project.start("run", "--format", "json", "--allow-code", "--cores", 2)
-    workers, draws = {}, {}
-    for name in ("study", "other"):
-        eventually((project.root / f"{name}.json").exists)
-        pid, draws[name] = json.loads((project.root / f"{name}.json").read_text())
-        workers[name] = psutil.Process(pid)
-    return run, workers, draws
+    try:
+        reports = {name: project.root / f"{name}.json" for name in ("study", "other")}
+        eventually(lambda: all(report.exists() for report in reports.values()))
+        yield run, {name: psutil.Process(json.loads(report.read_text())) for name, report in reports.items()}
+    finally:
+        run.kill()
 
 
 @pytest.mark.parametrize("victim", [0, 1], ids=["the parent", "the forked one"])
-def test_a_killed_worker_leaves_the_other_at_its_job(project, victim):
-    run, workers, draws = start_two_held_analyses(project)
-    assert draws["study"] != draws["other"]
+def test_a_killed_worker_leaves_the_other_at_its_job(project, held, victim):
+    run, workers = held
     processes = psutil.Process(run.pid).children(recursive=True)
     killed = sorted(workers, key=lambda name: len(workers[name].parents()))[victim]
     workers[killed].kill()
@@ -53,6 +54,46 @@ def test_a_killed_worker_leaves_the_other_at_its_job(project, victim):
     statuses = {name: project.read_json("run.json", name)["status"] for name in workers}
     assert statuses == {name: "failed" if name == killed else "ok" for name in workers}
     eventually(lambda: all(map(is_gone, processes)))
+
+
+def test_forked_workers_draw_different_numbers():
+    program = (
+        "import os, numpy.random\n"
+        "from regpipe.pipeline.execution.forking import fork_for\n"
+        "children = fork_for([(os.dup(0), os.dup(1)) for _ in range(2)])\n"
+        "os.write(1, f'{numpy.random.random()} '.encode())"
+    )
+    draws = subprocess.run([sys.executable, "-c", program], input="", capture_output=True, text=True, check=True)
+    assert len(set(draws.stdout.split())) == 3
+
+
+def test_a_worker_that_dies_before_it_has_a_job_fails_none(tmp_path):
+    store, before = Store(tmp_path), set(psutil.Process().children())
+    store.clear_scratch()
+    pool, doomed = Pool(store), worker_process.WorkerProcess(3)
+    (process,) = set(psutil.Process().children()) - before
+    process.kill()
+    pool.warm(3, [], doomed)
+    assert not pool.perform("fit/0.json")
+    assert "was removed or damaged" in recorded_failure(store, "fit/0.json")[0].message  # so a worker tried it
+    pool.close()
+
+
+def test_a_worker_that_cannot_start_leaves_its_reason_in_the_log(project, monkeypatch):
+    broken = "import sys\nif 'regpipe.pipeline.execution.worker' in sys.orig_argv: sys.modules['xxhash'] = None"
+    monkeypatch.setenv("PYTHONPATH", str(start_study(project).write("lib/sitecustomize.py", broken).parent))
+    assert "at its start" in project.start("run", "--format", "json").communicate(timeout=120)[1]
+    assert "xxhash" in (project.root / "results/.cache/engine.log").read_text()
+
+
+def test_a_relative_python_path_means_the_same_with_and_without_a_cache(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", "lib")
+    start_study(project, SPEC.replace("derive: {x2: x^2}", "python: step.py:keep")).write("lib/helper.py", "")
+    for edit in range(2):
+        project.write("analyses/step.py", f"import helper\nkeep = lambda frame: frame  # {edit}")
+        run = project.start("run", "--format", "json", "--allow-code")
+        said = run.communicate(timeout=120)[1]
+        assert run.returncode == 0, said
 
 
 @pytest.mark.parametrize(("most", "processes"), [(1, 3), (2, 2), (3, 1)])

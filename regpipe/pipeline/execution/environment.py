@@ -3,6 +3,7 @@
 import gc
 import getpass
 import os
+from pathlib import Path
 
 from regpipe.pipeline.cache.store import Store
 
@@ -37,6 +38,8 @@ def _user_name() -> str:
 
 def confine_to(store: Store) -> None:
     """Move this process into the cache, and have its libraries write only there."""
+    if folders := os.environ.get("PYTHONPATH"):  # else a worker started from here would import other code
+        os.environ["PYTHONPATH"] = os.pathsep.join(str(Path(folder).absolute()) for folder in folders.split(os.pathsep))
     os.chdir(store.root)
     home = store.root / "home"
     places = {"XDG_CACHE_HOME": home, "MPLCONFIGDIR": home / "matplotlib", "TMPDIR": store.scratch}

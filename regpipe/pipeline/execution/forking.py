@@ -25,7 +25,7 @@ def has_order(others: Sequence[Pipes]) -> bool:
 
 
 def fork_for(others: Sequence[Pipes]) -> list[int]:
-    """Return in this process, with its children, and in a child for each pair of pipes. No thread may be running."""
+    """Return in this process, with its children, and in a child for each pair of pipes. Start threads only after."""
     children = []
     for orders, answers in others:
         children.append(os.fork())

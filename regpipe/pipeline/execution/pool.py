@@ -1,12 +1,14 @@
 """Warm workers for Snakemake's job threads. A worker that dies fails only its own job, and is replaced."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from queue import Empty, LifoQueue
 
 from regpipe.errors import RegpipeError
 from regpipe.pipeline.cache.store import Store
+from regpipe.pipeline.execution.environment import ENGINE_LOG
 from regpipe.pipeline.execution.run_state import record_failure
 from regpipe.pipeline.execution.worker_process import Briefing, Worker, WorkerProcess
 
@@ -27,18 +29,34 @@ class Pool:
             self.warm(more, likely_tasks)
 
     def perform(self, job: str) -> bool:
-        try:
-            worker = self._idle.get_nowait()
-        except Empty:
-            (worker,) = WorkerProcess().employ(Briefing(str(self._store.root)))
-        if answer := worker.ask(job):
+        if worker := self._begin_in_idle_worker(job):
+            return self._await(job, worker)
+        (worker,) = WorkerProcess().employ(Briefing(str(self._store.root)))
+        if worker.begin(job):
+            return self._await(job, worker)
+        self._blame(job, worker, f"at its start. The cause may be in {self._store.root / ENGINE_LOG}.")
+        return False
+
+    def _begin_in_idle_worker(self, job: str) -> Worker | None:
+        """Pass over those that died while they waited, or before they were forked."""
+        with suppress(Empty):
+            while not (worker := self._idle.get_nowait()).begin(job):
+                worker.dismiss()
+                worker.wait()
+            return worker
+        return None
+
+    def _await(self, job: str, worker: Worker) -> bool:
+        if answer := worker.answer():
             self._idle.put(worker)
         else:
-            worker.dismiss()
-            status = "" if (code := worker.wait()) is None else f" (status {code})"
-            message = f"a worker process died{status}, perhaps for lack of memory. Run again."
-            record_failure(self._store, job, RegpipeError(message))
+            self._blame(job, worker, "in this job, perhaps for lack of memory. Run again.")
         return answer == "done"
+
+    def _blame(self, job: str, worker: Worker, circumstances: str) -> None:
+        worker.dismiss()
+        status = "" if (code := worker.wait()) is None else f" (status {code})"
+        record_failure(self._store, job, RegpipeError(f"a worker process died{status} {circumstances}"))
 
     def close(self) -> None:
         workers = [self._idle.get() for _ in range(self._idle.qsize())]

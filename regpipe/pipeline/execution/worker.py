@@ -1,4 +1,4 @@
-"""A worker process: it reads the names of jobs line by line, performs each, and answers with a line."""
+"""A worker process: it reads the names of jobs line by line, performs each, and says how each went."""
 
 import json
 import os
@@ -86,6 +86,7 @@ def _serve(store: Store, to_import: list[str], children: list[int]) -> None:
         job = orders.get()
         with suppress(Empty):
             while True:
+                print("begun", file=answers)
                 print("done" if perform(store, job) else "failed", file=answers)
                 job = orders.get(timeout=_SECONDS_BETWEEN_JOBS)
 

@@ -36,9 +36,13 @@ class Worker:
         with suppress(BrokenPipeError):  # its death shows in its answer
             print(line, file=self.orders, flush=True)
 
-    def ask(self, job: str) -> str:
-        """Return the answer, which is empty if the worker died."""
+    def begin(self, job: str) -> bool:
+        """Hand over a job, and say whether the worker lived to begin it."""
         self.tell(job)
+        return bool(self.answer())
+
+    def answer(self) -> str:
+        """Wait for the worker's next line, which is empty if it died."""
         return self.answers.readline().strip()
 
     def dismiss(self) -> None:

@@ -58,10 +58,13 @@ class _FitSource:
             return decode(found.body, Fit)
         fit, observations = self._fitter.fit(estimation, diagnose=not from_grid)
         self.made.append(entry)
-        if not from_grid or time.monotonic() - self._last_saved > _SECONDS_BETWEEN_SAVES:
+        if from_grid:
+            self._unsaved[entry] = fit
+            if time.monotonic() - self._last_saved > _SECONDS_BETWEEN_SAVES:
+                self.save()
+        else:  # its rows are written while the next model is fitted
             self.save()
-        self._unsaved[entry] = fit
-        if not from_grid:  # its rows are written while the next model is fitted
+            self._unsaved[entry] = fit
             self._writing = self._writer.submit(self._put_with_rows, entry, encode(fit), observations)
         return fit
 
