@@ -60,7 +60,7 @@ class Sample:
 
     def within(self, values: Floats) -> Floats:
         """Return the values with any absorbed effects removed."""
-        return self.within_all([values])[0] if self.effects else values
+        return self.within_all([values])[0]
 
     def within_all(self, columns: list[Floats]) -> list[Floats]:
         if not self.effects:
